@@ -1,0 +1,1 @@
+"""Property files: model defaults, data set presets, search spaces and studies."""

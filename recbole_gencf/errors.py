@@ -1,0 +1,24 @@
+"""The error that users can mend themselves."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(ValueError):
+    """Bad input or settings. The command line prints the message as one line, with no traceback."""
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The known name most like `name`, ignoring case."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    matches = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=cutoff)
+    return by_lower[matches[0]] if matches else None
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
+    """An error for a mistyped name, with the nearest known one, or else a few of them."""
+    names = list(known)
+    match = nearest(name, names)
+    if match:
+        return UserError(f"Unknown {kind} {name!r}. Did you mean {match!r}?")
+    return UserError(f"Unknown {kind} {name!r}. Known: {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}.")
