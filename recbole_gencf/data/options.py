@@ -1,0 +1,42 @@
+"""What users can say about their file. Each field is also a command-line flag of the same name."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from recbole_gencf.errors import unknown
+
+
+def _text(description: str) -> Any:
+    return field(default=None, metadata={"help": description})
+
+
+def _choice(description: str, *choices: str) -> Any:
+    return field(default=choices[0], metadata={"help": description, "choices": choices})
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a table. Whatever is left at its default is worked out from the file."""
+
+    user_col: str | None = _text("the user column: its name, or its position counted from 1")
+    item_col: str | None = _text("the item column: its name or position")
+    rating_col: str | None = _text("the rating column: its name or position, or 'none' to leave ratings out")
+    time_col: str | None = _text("the time column: its name or position, or 'none' to leave times out")
+    format: str = _choice(
+        "a text table, lines of 'user item item ...' (adjacency), or Parquet", "auto", "table", "adjacency", "parquet"
+    )
+    separator: str | None = _text("what stands between fields, such as ';', '::', 'tab' or 'space'")
+    header: str = _choice("whether the table's first row names the columns", "auto", "yes", "no")
+    quotes: str = _choice("whether double quotes enclose fields, as in CSV, or are plain text", "csv", "text")
+    decimal: str = _choice("the decimal mark in numbers", "auto", "point", "comma")
+    date_format: str | None = _text("how dates are written: 'day-first', 'month-first', or a strptime pattern")
+    encoding: str | None = _text("the text encoding, such as cp1252 or utf-16 (default: utf-8)")
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            value, choices = getattr(self, option.name), option.metadata.get("choices")
+            if choices and value not in choices:
+                raise unknown(f"--{option.name}", str(value), choices)
+
+
+AUTO = ReadOptions()
