@@ -1,7 +1,8 @@
 """The error that users can mend themselves."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class UserError(ValueError):
@@ -22,3 +23,12 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     if match:
         return UserError(f"Unknown {kind} {name!r}. Did you mean {match!r}?")
     return UserError(f"Unknown {kind} {name!r}. Known: {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}.")
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the import of an optional library."""
+    try:
+        yield
+    except ImportError as error:
+        raise UserError(f"{error}. Install the {extra!r} extra: in the checkout, pip install '.[{extra}]'") from error

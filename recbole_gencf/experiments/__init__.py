@@ -1,0 +1,1 @@
+"""Training, tuning and comparing, as the commands do them."""

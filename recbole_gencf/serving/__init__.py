@@ -1,0 +1,1 @@
+"""Saved models and recommendations. Nothing here imports RecBole."""

@@ -1,0 +1,19 @@
+# FlowCF (Liu et al., KDD 2025). These defaults suit data with no preset; the presets carry the paper's settings.
+
+n_steps: 9              # N: training draws t from {0, ..., N-1} / N
+s_steps: 2              # network passes at inference, which starts at step N - s_steps
+prior: behavior         # X_0: behavior (Bernoulli of item frequency), uniform, gaussian or binary
+dims_mlp: [300, 300]    # hidden layer sizes
+time_embedding_size: 10
+weight_init: xavier     # or spectral: start as a low-pass filter of the item graph (not in the paper)
+average_epochs: 0       # score with a running average of the weights over about this many epochs (not in the paper)
+dropout: 0.1            # before every linear layer, the first included
+input_dropout: 0.0      # further dropout on the input (the paper's "initial dropout")
+normalize_input: False  # scale the input to unit length (not in the paper)
+
+train_batch_size: 512   # users
+learning_rate: 0.001
+epochs: 500
+stopping_step: 20
+train_neg_sample_args: ~
+eval_batch_size: 65536  # pairs, under sampled or labelled evaluation; full ranking uses larger batches

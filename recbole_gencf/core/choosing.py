@@ -1,0 +1,74 @@
+"""Choosing the guide's settings on validation rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+
+import torch
+from torch import Tensor
+
+from recbole_gencf.core.graph import normalised
+from recbole_gencf.core.guide import DENSE_ITEMS
+from recbole_gencf.core.ridge import Ridge, clusters, gram_matrix, solve, surroundings
+from recbole_gencf.core.rows import Rows
+from recbole_gencf.core.tensors import top_k
+
+DEFAULT_RIDGE = Ridge(penalty=8, penalty_power=0.5, user_power=0.3, item_power=0.1)
+_RIDGE_AXES = ([0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128], [0, 0.5, 1], [0, 0.3, 0.6], [-0.1, 0, 0.1, 0.2, 0.3, 0.4])
+DEPTH = 50
+
+
+def quality(hits: Tensor, wanted: Tensor) -> float:
+    """NDCG@10 plus NDCG@50, from `hits [B, k]` in order of rank. The deeper cut steadies the choice on small data."""
+    discounts = 1 / torch.arange(2, hits.shape[1] + 2, device=hits.device).log2()
+    gains, ideals = (hits * discounts).cumsum(1), discounts.cumsum(0)
+    cuts = [min(cut, hits.shape[1]) for cut in (10, DEPTH)]
+    return sum(float((gains[:, cut - 1] / ideals[wanted.clamp(max=cut) - 1]).mean()) for cut in cuts)
+
+
+def climb(
+    height: Callable[..., float], axes: Sequence[Sequence[float]], start: Sequence[float], sweeps: int
+) -> list[float]:
+    """Walk uphill on a grid, along one axis at a time."""
+    height, best = cache(height), list(start)
+    for _ in range(sweeps):
+        for axis, values in enumerate(axes):
+            for step in (1, -1):
+                while 0 <= (place := values.index(best[axis]) + step) < len(values):
+                    neighbour = [*best[:axis], values[place], *best[axis + 1 :]]
+                    if height(*best) >= height(*neighbour):
+                        break
+                    best = neighbour
+    return best
+
+
+def some_users(valid: Rows, limit: int) -> Tensor:
+    """Up to `limit` of the users who have validation rows, always the same ones."""
+    users = valid.sizes.nonzero()[:, 0]
+    return users[torch.randperm(len(users), generator=torch.Generator().manual_seed(0))[:limit].to(users.device)]
+
+
+def choose_ridge(train: Rows, valid: Rows, places: Tensor) -> Ridge:
+    """On a large catalogue, the settings are tried on one block of items: that with the most validation rows."""
+    counts, degrees = valid.item_counts(), train.item_counts().clamp(min=1)
+    groups = clusters(places, DENSE_ITEMS if train.n_items <= DENSE_ITEMS else DENSE_ITEMS // 2)
+    targets = max(groups, key=lambda group: int(counts[group].sum()))
+    sources = surroundings(normalised(train), targets, min(train.n_items, 2 * len(targets)))
+    valid = valid.columns(targets)
+    users = some_users(valid, 4096)
+    given, seen, valid = train[users].columns(sources), train[users].columns(targets), valid[users]
+    gram = cache(lambda user_power: gram_matrix(train, user_power, sources))
+
+    @lru_cache(4)
+    def weights(ridge: Ridge) -> Tensor:
+        return solve(gram(ridge.user_power), ridge).index_select(1, torch.searchsorted(sources, targets))
+
+    def height(*values: float) -> float:
+        ridge = Ridge(*values)
+        scale = degrees**ridge.item_power
+        scores = given.with_values(scale[sources][given.items]) @ weights(replace(ridge, item_power=0))
+        scores.div_(scale[targets])[seen.users, seen.items] = -torch.inf
+        top = top_k(scores, min(DEPTH, len(targets)))[1]
+        return quality(valid.contains(torch.arange(len(top), device=top.device)[:, None], top), valid.sizes)
+
+    return Ridge(*climb(height, _RIDGE_AXES, list(vars(DEFAULT_RIDGE).values()), sweeps=1))

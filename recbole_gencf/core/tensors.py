@@ -1,0 +1,71 @@
+"""Dense building blocks, each much faster on large inputs than the obvious torch call."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+CHUNK_CELLS = 2**23  # how many cells of a users x items matrix are worked on at a time
+
+
+def empty(rows: int, columns: int, device: torch.device) -> Tensor:
+    """An uninitialised float32 matrix. NumPy asks the kernel for huge pages, which fill several times faster."""
+    if device.type == "cpu":
+        return torch.from_numpy(np.empty((rows, columns), dtype=np.float32))
+    return torch.empty(rows, columns, device=device)
+
+
+def spans(length: int, size: int) -> list[slice]:
+    """Slices of at most `size` that cover `range(length)`."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
+    """`left [B, d] @ right [I, d].T` in float32, written into `out` if it is given."""
+    if out is None:
+        out = empty(len(left), len(right), left.device)
+    left = left.float()
+    if len(left) == 1 and len(right) > 1:
+        # BLAS gives one row to one thread. As a batch of two halves, it takes two.
+        half = len(right) // 2
+        halves = right[: 2 * half].view(2, half, -1).transpose(1, 2)
+        torch.bmm(left.expand(2, 1, -1), halves, out=out[0, : 2 * half].view(2, 1, half))
+        torch.mv(right[2 * half :], left[0], out=out[0, 2 * half :])
+        return out
+    # Narrow blocks of the output stay in a CPU's cache.
+    for block in spans(len(right), 512 if left.is_cpu and len(left) >= 64 else len(right)):
+        torch.mm(left, right[block].T, out=out[:, block])
+    return out
+
+
+def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The values and columns of each row's `k` highest scores, as `torch.topk` gives them.
+
+    The columns are dealt into groups. The k best cells lie in the k groups with the highest maxima.
+    """
+    n_rows, n_columns = scores.shape
+    depth = min(int((n_columns / k) ** 0.5 / 2), 32)
+    if depth < 4:
+        return scores.topk(k)
+    groups = n_columns // depth
+    best = scores[:, : depth * groups].unflatten(1, (depth, groups)).amax(1).topk(k, sorted=False).indices
+    columns = torch.arange(n_columns, device=scores.device)
+    members = (best[:, None, :] + columns[: depth * groups : groups, None]).flatten(1)
+    candidates = torch.cat([members, columns[depth * groups :].expand(n_rows, -1)], dim=1)
+    values, places = scores.gather(1, candidates).topk(k)
+    return values, candidates.gather(1, places)
+
+
+def dropout(x: Tensor, rate: float) -> Tensor:
+    """Inverted dropout. Each 64-bit draw serves four cells, so the rate is rounded to a multiple of 2^-16."""
+    if rate == 0:
+        return x
+    dropped = min(round(rate * 2**16), 2**16 - 1)
+    bits = torch.empty(x.numel() // 4 + 1, dtype=torch.int64, device=x.device).random_(-(2**63), None)
+    kept = bits.view(torch.int16)[: x.numel()].view(x.shape) >= dropped - 2**15
+    return x * kept.view(torch.uint8).to(x.dtype).mul_(2**16 / (2**16 - dropped))
+
+
+def sortable(keys: Tensor, limit: int) -> Tensor:
+    """Integers below `limit` in the narrowest type that holds them: a radix sort's time follows the width."""
+    return keys.to(torch.int16 if limit <= 2**15 else torch.int32 if limit <= 2**31 else torch.int64)

@@ -1,0 +1,48 @@
+"""Gathering what RecBole's metrics need from a batch of scores, with no dense matrix of positives."""
+
+import copy
+from typing import Any
+
+import torch
+from recbole.evaluator import Collector
+from recbole.evaluator.collector import DataStruct
+from torch import Tensor
+from torch.nn import functional
+
+from recbole_gencf.core.rows import Rows
+from recbole_gencf.core.tensors import top_k
+from recbole_gencf.errors import UserError
+from recbole_gencf.host import distributed
+
+_PER_BATCH = ("rec.topk", "rec.items", "rec.meanrank", "rec.score", "data.label")
+
+
+class RankingCollector(Collector):
+    def __init__(self, config: Any) -> None:
+        super().__init__(config)
+        self.batches: list[dict[str, Tensor]] = []
+        self.latest = DataStruct()  # of the last evaluation, for per-user figures
+
+    def eval_batch_collect(self, scores: Tensor, interaction: Any, positive_u: Tensor, positive_i: Tensor) -> None:
+        if any(self.register.need(key) for key in _PER_BATCH[2:]):
+            super().eval_batch_collect(scores, interaction, positive_u, positive_i)
+            stored = self.data_struct._data_dict
+            self.batches.append({key: stored.pop(key).cpu() for key in _PER_BATCH if key in stored})
+            return
+        k, (n_users, n_items) = max(self.topk), scores.shape
+        values, items = top_k(scores, min(k, n_items))
+        if not (values < torch.inf).all():
+            raise UserError("The model's scores are not finite: training has diverged. Lower learning_rate.")
+        items = functional.pad(items, (0, k - items.shape[1]))  # a tiny catalogue: fill up with the padding item
+        positives = Rows.from_pairs(positive_u.to(items), positive_i.to(items), n_users, n_items)
+        hits = positives.contains(torch.arange(n_users, device=items.device)[:, None], items)
+        self.batches.append(
+            {"rec.topk": torch.cat([hits, positives.sizes[:, None]], 1).cpu(), "rec.items": items.cpu()}
+        )
+
+    def get_data_struct(self) -> DataStruct:
+        batches = [batch for share in distributed.gather(self.batches) for batch in share]
+        self.batches, self.latest = [], copy.deepcopy(self.data_struct)
+        for key in batches[0]:
+            self.latest.set(key, torch.cat([batch[key] for batch in batches]))
+        return self.latest

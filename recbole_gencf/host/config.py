@@ -1,0 +1,34 @@
+"""A RecBole `Config` from settings that are taken literally."""
+
+import copy
+from typing import Any
+
+from recbole.config import Config
+
+from recbole_gencf.errors import UserError
+
+
+class _LiteralConfig(Config):
+    """The stock class reads `sys.argv`, and passes every string to `eval`."""
+
+    def _load_cmd_line(self) -> dict[str, Any]:
+        return {}
+
+    def _convert_config_dict(self, config_dict: dict[str, Any]) -> dict[str, Any]:
+        return config_dict
+
+
+def literal_config(model: type | str, dataset: str, settings: dict[str, Any]) -> Config:
+    try:
+        config = _LiteralConfig(model, dataset, config_dict=settings)
+    except (ValueError, TypeError, RuntimeError) as error:  # RecBole's own checks
+        raise UserError(str(error)) from error
+    config.__class__ = Config  # so that checkpoints hold the stock class
+    return config
+
+
+def changed(config: Config, **settings: Any) -> Config:
+    """A copy with some settings replaced."""
+    other = copy.copy(config)
+    other.final_config_dict = config.final_config_dict | settings
+    return other

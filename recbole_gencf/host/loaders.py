@@ -1,0 +1,114 @@
+"""Batches of users, for training and for ranking all items, with no per-user work in Python."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from logging import getLogger
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.data.dataloader import AbstractDataLoader, FullSortEvalDataLoader, UserDataLoader
+from recbole.data.interaction import Interaction
+from torch import Tensor
+
+from recbole_gencf.core.rows import Rows
+from recbole_gencf.host import distributed
+from recbole_gencf.host.parts import seeded, subset
+from recbole_gencf.models.base import interaction_rows
+
+PHASES = ("train", "valid", "test")
+MIN_BATCH_SCORES = 2**25  # RecBole's default eval_batch_size would mean one user a batch
+
+
+@dataclass
+class SeenParts:
+    """Stands in for RecBole's sampler, which keeps Python sets for each user, when no negatives are drawn."""
+
+    phase: str
+    datasets: list[Any]
+
+
+def needs_no_negatives(config: Any, trains_without: bool) -> bool:
+    trains_without = trains_without or config["train_neg_sample_args"]["distribution"] == "none"
+    return trains_without and set(config["eval_args"]["mode"].values()) == {"full"}
+
+
+def seen_parts(parts: list[Any]) -> list[SeenParts]:
+    return [SeenParts(phase, parts) for phase in PHASES]
+
+
+class UserLoader(UserDataLoader):
+    """Shuffled batches of the users who have training rows. RecBole's own also trains on the padding user."""
+
+    def __init__(self, config: Any, dataset: Any, sampler: Any, shuffle: bool = True) -> None:
+        self.logger, self.uid_field = getLogger(), dataset.uid_field
+        self.user_list = Interaction({self.uid_field: dataset.inter_feat[self.uid_field].bincount().nonzero()[:, 0]})
+        self.sample_size = len(self.user_list)
+        AbstractDataLoader.__init__(self, config, dataset, sampler, shuffle=shuffle)
+
+    def collate_fn(self, index: list[int]) -> Interaction:
+        return Interaction({self.uid_field: self.user_list[self.uid_field][np.array(index)]})
+
+
+class RankingLoader(FullSortEvalDataLoader):
+    """The stock loader's batches, cut from sparse rows. With several processes, each takes its share of the users."""
+
+    def __init__(self, config: Any, dataset: Any, sampler: Any, shuffle: bool = False) -> None:
+        self.logger, self.uid_field, self.iid_field = getLogger(), dataset.uid_field, dataset.iid_field
+        self.positives = interaction_rows(dataset, padding=True)
+        earlier = (
+            [subset(dataset, slice(0))] if config["repeatable"] else sampler.datasets[: PHASES.index(sampler.phase)]
+        )
+        seen = interaction_rows(*earlier, padding=True)
+        self.history = seen.where(~self.positives.contains(seen.users, seen.items))
+        self.uid_list = distributed.own_share(self.positives.sizes.nonzero()[:, 0])
+        self.user_df = dataset.join(Interaction({self.uid_field: self.uid_list}))
+        self.sample_size = len(self.uid_list)
+        AbstractDataLoader.__init__(self, distributed.as_single(config), dataset, sampler, shuffle=False)
+
+    def __bool__(self) -> bool:
+        """RecBole skips an empty loader. A process with no share must still take part in gathering the metrics."""
+        return len(self._dataset) > 0
+
+    def _init_batch_size_and_step(self) -> None:
+        self.step = max(max(self.config["eval_batch_size"], MIN_BATCH_SCORES) // self._dataset.item_num, 1)
+        self.set_batch_size(self.step * self._dataset.item_num)
+
+    def collate_fn(self, index: list[int]) -> tuple[Interaction, tuple[Tensor, Tensor], Tensor, Tensor]:
+        users = self.user_df[index[0] : index[-1] + 1]
+        history, positives = self.history[users[self.uid_field]], self.positives[users[self.uid_field]]
+        return users, (history.users, history.items), positives.users, positives.items
+
+    # RecBole's case_study, and users' code, read the stock loader's per-user tables.
+    @cached_property
+    def uid2history_item(self) -> np.ndarray:
+        return _per_user(self.history)
+
+    @cached_property
+    def uid2positive_item(self) -> np.ndarray:
+        return _per_user(self.positives)
+
+    @property
+    def uid2items_num(self) -> np.ndarray:
+        return self.positives.sizes.numpy()
+
+
+def _per_user(rows: Rows) -> np.ndarray:
+    return np.fromiter(rows.items.split(rows.sizes.tolist()), dtype=object, count=len(rows))
+
+
+def evaluation_loader(stock: type, config: Any, phase: str) -> Callable[..., Any]:
+    """What `get_dataloader` returns in place of `stock`. Validation keeps only `valid_users` users, if that is set."""
+    loader = RankingLoader if stock is FullSortEvalDataLoader else stock
+    limit = config["valid_users"] if phase == "valid" else None
+    if not limit and config["single_spec"]:
+        return loader
+
+    def build(config: Any, dataset: Any, sampler: Any, shuffle: bool = False) -> Any:
+        users = dataset.inter_feat[dataset.uid_field]
+        present = users.unique()
+        chosen = present[torch.randperm(len(present), generator=seeded(config))[:limit]]
+        return loader(distributed.as_single(config), subset(dataset, torch.isin(users, chosen)), sampler, shuffle)
+
+    return build

@@ -1,0 +1,48 @@
+"""Which data a checkpoint belongs to. RecBole numbers ids by their order in the file, and stores no id map."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from recbole_gencf.core.rows import Rows
+from recbole_gencf.errors import UserError
+
+CHECKPOINT_FORMAT = 1
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Provenance:
+    item_ids: str
+    user_ids: str
+    training_rows: str
+    format: int = CHECKPOINT_FORMAT
+
+    @classmethod
+    def of(cls, dataset: Any, histories: Rows) -> "Provenance":
+        items, users = (dataset.field2id_token[field].tolist() for field in (dataset.iid_field, dataset.uid_field))
+        rows = histories.keys.numpy().astype("<i8", copy=False).tobytes()
+        return cls(_digest("\n".join(items).encode()), _digest("\n".join(users).encode()), _digest(rows))
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def check(self, stored: dict[str, Any] | None) -> None:
+        if stored is None:
+            raise UserError("This checkpoint was not written by one of recbole-gencf's models.")
+        if stored["format"] > CHECKPOINT_FORMAT:
+            raise UserError(f"This checkpoint has the newer format {stored['format']}. Upgrade recbole-gencf.")
+        for kind in ("item", "user"):
+            if stored[f"{kind}_ids"] != getattr(self, f"{kind}_ids"):
+                raise UserError(
+                    f"The checkpoint does not match the data: the {kind} ids, or their order, have changed since it "
+                    "was written. Restore the data file and its filters, or train again."
+                )
+        if stored["training_rows"] != self.training_rows:
+            raise UserError(
+                "The checkpoint does not match the data: it was trained on other rows, so some test rows may be known "
+                "to it. Use the same data file, seed and split, with init_seed called before data_preparation."
+            )
