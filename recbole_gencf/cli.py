@@ -104,7 +104,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 
     add = command("compare", "run several models on the same splits, and write a report", _SETTINGS)
     what = commands.choices["compare"].add_mutually_exclusive_group(required=True).add_argument
-    what("--models", type=_names, metavar="A,B", help=f"{models}, or iALS")
+    what("--models", type=_names, metavar="A,B", help=models)
     what("--study", help=f"a YAML file, or one of {', '.join(shipped('study'))}")
     _add_data_arguments(add)
     add("--seeds", type=_count, default=5, help="how many seeds, counting up from the setting seed (default: 5)")

@@ -7,3 +7,17 @@ metrics: [Recall, NDCG]
 topk: [10, 20, 50]
 valid_metric: Recall@20
 stopping_step: 5
+valid_users: 6000
+
+model_settings:
+  StageCF: {dims_mlp: [1000], train_batch_size: 1024, learning_rate: 0.003, weight_decay: 0.00001, sampled_items: 3000}
+  FlowCF: &flow
+    dims_mlp: [600]
+    train_batch_size: 2048
+    learning_rate: 0.002
+    weight_init: spectral
+    average_epochs: 2
+    normalize_input: True
+    input_dropout: 0.5
+    dropout: 0.0
+  GuidedFlowCF: *flow

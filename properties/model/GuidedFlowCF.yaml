@@ -1,5 +1,15 @@
 # GuidedFlowCF: the settings of FlowCF.yaml, and these.
 
-guide_weight: ~         # the guide's share of the score, from 0 (network alone) to 1 (guide alone); ~ chooses it
+# The network departs from the paper's where that helped on validation data.
+dims_mlp: [300]
+weight_init: spectral
+average_epochs: 2
+normalize_input: True
+input_dropout: 0.5
+dropout: 0.0
+train_batch_size: 512
+stopping_step: 10
+
+guide_weight: ~         # ~ chooses the blend and reranks; a number fixes it, from 0 (network alone) to 1 (guide alone)
 guide_neighbours: 1000  # ridge weights kept for each item, when there are over 4,096 items
 guide_rank: 512         # eigenvectors in the low-pass filter, at most a 16th of the users or items

@@ -1,7 +1,7 @@
 """Choosing the guide's settings on validation rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import cache, lru_cache
 
 import torch
@@ -13,6 +13,7 @@ from recbole_gencf.core.ridge import Ridge, clusters, gram_matrix, solve, surrou
 from recbole_gencf.core.rows import Rows
 from recbole_gencf.core.tensors import top_k
 
+DEFAULT_WEIGHT = 0.5
 DEFAULT_RIDGE = Ridge(penalty=8, penalty_power=0.5, user_power=0.3, item_power=0.1)
 _RIDGE_AXES = ([0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128], [0, 0.5, 1], [0, 0.3, 0.6], [-0.1, 0, 0.1, 0.2, 0.3, 0.4])
 DEPTH = 50
@@ -26,25 +27,22 @@ def quality(hits: Tensor, wanted: Tensor) -> float:
     return sum(float((gains[:, cut - 1] / ideals[wanted.clamp(max=cut) - 1]).mean()) for cut in cuts)
 
 
-def climb(
-    height: Callable[..., float], axes: Sequence[Sequence[float]], start: Sequence[float], sweeps: int
-) -> list[float]:
-    """Walk uphill on a grid, along one axis at a time."""
+def climb(height: Callable[..., float], axes: Sequence[Sequence[float]], start: Sequence[float]) -> list[float]:
+    """Walk uphill on a grid, along each axis in turn."""
     height, best = cache(height), list(start)
-    for _ in range(sweeps):
-        for axis, values in enumerate(axes):
-            for step in (1, -1):
-                while 0 <= (place := values.index(best[axis]) + step) < len(values):
-                    neighbour = [*best[:axis], values[place], *best[axis + 1 :]]
-                    if height(*best) >= height(*neighbour):
-                        break
-                    best = neighbour
+    for axis, values in enumerate(axes):
+        for step in (1, -1):
+            while 0 <= (place := values.index(best[axis]) + step) < len(values):
+                neighbour = [*best[:axis], values[place], *best[axis + 1 :]]
+                if height(*best) >= height(*neighbour):
+                    break
+                best = neighbour
     return best
 
 
-def some_users(valid: Rows, limit: int) -> Tensor:
-    """Up to `limit` of the users who have validation rows, always the same ones."""
-    users = valid.sizes.nonzero()[:, 0]
+def some_users(rows: Rows, limit: int) -> Tensor:
+    """Up to `limit` of the users who have rows, always the same ones."""
+    users = rows.sizes.nonzero()[:, 0]
     return users[torch.randperm(len(users), generator=torch.Generator().manual_seed(0))[:limit].to(users.device)]
 
 
@@ -71,4 +69,13 @@ def choose_ridge(train: Rows, valid: Rows, places: Tensor) -> Ridge:
         top = top_k(scores, min(DEPTH, len(targets)))[1]
         return quality(valid.contains(torch.arange(len(top), device=top.device)[:, None], top), valid.sizes)
 
-    return Ridge(*climb(height, _RIDGE_AXES, list(vars(DEFAULT_RIDGE).values()), sweeps=1))
+    return Ridge(*climb(height, _RIDGE_AXES, astuple(DEFAULT_RIDGE)))
+
+
+def choose_weight(network: Tensor, ridge: Tensor, hits: Tensor, wanted: Tensor) -> float:
+    """The guide's share of the blend, from both parts' scores `[B, C]` for each user's likeliest items."""
+
+    def height(weight: float) -> float:
+        return quality(hits.gather(1, network.lerp(ridge, weight).argsort(1, descending=True)), wanted)
+
+    return max([0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95], key=height)

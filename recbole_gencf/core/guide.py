@@ -4,11 +4,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from recbole_gencf.core.graph import leading_eigenvectors, normalised
 from recbole_gencf.core.ridge import Ridge, gram_matrix, pruned_weights, rescaled, solve
 from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.tensors import CHUNK_CELLS, product, spans
+from recbole_gencf.core.tensors import CHUNK_CELLS, empty, spans
 
 DENSE_ITEMS = 4096  # up to this many items, no weight is pruned
 
@@ -43,23 +44,28 @@ class Guide(nn.Module):
         gram = gram_matrix(train, ridge.user_power, torch.arange(train.n_items, device=train.device))
         self.weights = rescaled(solve(gram, ridge), self.degrees, self.degrees, ridge)
 
-    def add_ridge(self, scores: Tensor, histories: Rows, weight: float) -> Tensor:
+    def ridge_scores(self, histories: Rows) -> Tensor:
+        """`[B, I]`."""
         if not self.targets.numel():
-            return scores.add_(histories @ self.weights, alpha=weight)
-        # The scores may be a view with gaps between its rows, so cells are addressed through its stride.
-        cells = scores.as_strided(((len(scores) - 1) * scores.stride(0) + scores.shape[1],), (1,))
-        for part in spans(
-            len(histories.items), CHUNK_CELLS // 32 // self.weights.shape[1] * (1 if scores.is_cpu else 256)
-        ):
-            items, firsts = histories.items[part], histories.users[part, None] * scores.stride(0)
-            places = self.targets.index_select(0, items) + firsts
-            cells.scatter_add_(0, places.view(-1), self.weights.index_select(0, items).mul_(weight).view(-1))
+            return histories @ self.weights
+        scores = empty(len(histories), histories.n_items, histories.device).zero_()
+        cells = CHUNK_CELLS // 32 if scores.is_cpu else 8 * CHUNK_CELLS
+        for part in spans(len(histories.items), cells // self.weights.shape[1]):
+            items = histories.items[part]
+            places = self.targets.index_select(0, items) + histories.users[part, None] * histories.n_items
+            scores.view(-1).scatter_add_(0, places.view(-1), self.weights.index_select(0, items).view(-1))
         return scores
 
-    def add_low_pass(self, scores: Tensor, histories: Rows, weight: float) -> Tensor:
-        """GF-CF's ideal filter `r D^-1/2 V V' D^1/2` (Shen et al., 2021)."""
+    def low_pass(self, histories: Rows, items: Tensor) -> Tensor:
+        """GF-CF's filter `r D^-1/2 V V' D^1/2` (Shen et al., 2021) at `items [B, C]`, for three ranks: `[B, C, 3]`."""
         profiles = histories.with_values(self.degrees.index_select(0, histories.items).rsqrt()) @ self.vectors
-        return scores.addcmul_(product(profiles, self.vectors), self.degrees.sqrt(), value=weight)
+        rank = self.vectors.shape[1]
+        cuts = torch.arange(rank, device=items.device)[:, None] < items.new_tensor([-(-rank // 8), -(-rank // 2), rank])
+        scores = [
+            functional.embedding(items[part], self.vectors) @ (profiles[part, :, None] * cuts)
+            for part in spans(len(items), CHUNK_CELLS // 4 // items.shape[1] // rank)
+        ]
+        return torch.cat(scores) * self.degrees[items, None].sqrt()
 
     def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
         """The buffers take the shapes of the stored ones."""

@@ -109,5 +109,5 @@ def known_keys(config: Config) -> set[str]:
     keys = {*config.internal_config_dict, *(key for group in config.parameters.values() for key in group)}
     if issubclass(config.model_class, HistoryRecommender):
         keys |= {key.name for key in fields(config.model_class.core_class.Settings)}
-    keys |= {*read_yaml(properties_folder() / "commands.yaml"), *getattr(config.model_class, "defaults", {})}
+    keys |= set(read_yaml(properties_folder() / "commands.yaml"))
     return keys | {"model", "dataset", "encoding", "wandb_run_name"}

@@ -38,7 +38,7 @@ def launch(request: Request, resume: Path | None, set_up: Callable[[], None]) ->
     several = distributed.launched_by_torchrun() or config["nproc"] > 1
     if several and not issubclass(config.model_class, HistoryRecommender):
         raise UserError(f"Only recbole-gencf's models train in several processes. Run {config['model']} in one.")
-    if os.environ.get("RANK", "0") == "0":
+    if not resume and os.environ.get("RANK", "0") == "0":
         request.announce()
     if distributed.launched_by_torchrun():
         return _train_in_group(config, resume, int(os.environ["LOCAL_RANK"]))

@@ -15,7 +15,6 @@ from recbole.config import Config
 from recbole_gencf.data.sources import SOURCES
 from recbole_gencf.errors import UserError, nearest, unknown
 from recbole_gencf.experiments.checks import check_values, known_keys
-from recbole_gencf.experiments.ials import iALS
 from recbole_gencf.host.config import literal_config
 from recbole_gencf.host.names import REGISTERED, recbole_models
 from recbole_gencf.models.base import HistoryRecommender
@@ -56,22 +55,22 @@ class Request:
             raise UserError("Name a data set, such as --dataset=ml-100k.")
         return str(self.given["dataset"])
 
-    def model(self) -> type | str:
-        name, known = self.given.get("model"), [*REGISTERED, *recbole_models("general"), "iALS"]
+    def model(self) -> str:
+        name, known = self.given.get("model"), [*REGISTERED, *recbole_models("general")]
         if name is None:
             raise UserError("Name a model, such as --model=FlowCF.")
         if name in recbole_models() and name not in known:
             raise UserError(f"{name} is not a general recommender. Run it with RecBole's own run_recbole.")
         if name not in known:
             raise unknown("model", str(name), known)
-        return iALS if name == "iALS" else name
+        return str(name)
 
     def config(self) -> Config:
         """Each layer overrides the one before: model defaults, commands.yaml, the preset, files, the command line."""
         model, preset_file = self.model(), shipped("dataset").get(self.dataset)
         base = merged(read_yaml(properties_folder() / "commands.yaml"), read_yaml(preset_file) if preset_file else {})
         for_model = (self.given.get("model_settings") or {}).get(self.given["model"], {})
-        settings = copy.deepcopy(merged(getattr(model, "defaults", {}), base, for_model, self.from_files, self.typed))
+        settings = copy.deepcopy(merged(base, for_model, self.from_files, self.typed))
         settings["model_settings"] = base["model_settings"]
         check_values(settings)
         config = literal_config(model, self.dataset, settings)

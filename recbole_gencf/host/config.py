@@ -18,7 +18,7 @@ class _LiteralConfig(Config):
         return config_dict
 
 
-def literal_config(model: type | str, dataset: str, settings: dict[str, Any]) -> Config:
+def literal_config(model: str, dataset: str, settings: dict[str, Any]) -> Config:
     try:
         config = _LiteralConfig(model, dataset, config_dict=settings)
     except (ValueError, TypeError, RuntimeError) as error:  # RecBole's own checks

@@ -25,6 +25,7 @@ from recbole_gencf.models.cflowcf import CFlowCF
 from recbole_gencf.models.flowcf import FlowCF
 from recbole_gencf.models.guidedflowcf import GuidedFlowCF
 from recbole_gencf.models.guidedstagecf import GuidedStageCF
+from recbole_gencf.models.ials import iALS
 from recbole_gencf.models.stagecf import StageCF
 from recbole_gencf.shipped import shipped
 from recbole_gencf.yaml_text import read_yaml
@@ -42,6 +43,7 @@ def install() -> None:
     Dataset.__new__ = staticmethod(_new_dataset)
     for model_class in (FlowCF, CFlowCF, StageCF, GuidedFlowCF, GuidedStageCF):
         register_model(model_class)
+    _publish(iALS)
 
 
 def register_model(model_class: type, properties: str | Path | None = None) -> None:
@@ -52,22 +54,26 @@ def register_model(model_class: type, properties: str | Path | None = None) -> N
         raise UserError(f"RecBole has a model named {name}. Give the class another name.")
     if properties is not None:
         _USER_PROPERTIES[model_class] = Path(properties).resolve()
-    REGISTERED[name] = model_class
-    # `get_model` imports this path. Finding it here also spares the import of all of RecBole's own models.
-    path = f"recbole.model.general_recommender.{name.lower()}"
-    setattr(sys.modules.setdefault(path, module_from_spec(ModuleSpec(path, None))), name, model_class)
+    _publish(model_class)
     if not hasattr(recbole.trainer, f"{name}Trainer"):
         setattr(recbole.trainer, f"{name}Trainer", GenCFTrainer)
 
 
+def _publish(model_class: type) -> None:
+    name = model_class.__name__
+    REGISTERED[name] = model_class
+    # `get_model` imports this path. Finding it here also spares the import of all of RecBole's own models.
+    path = f"recbole.model.general_recommender.{name.lower()}"
+    setattr(sys.modules.setdefault(path, module_from_spec(ModuleSpec(path, None))), name, model_class)
+
+
 def model_defaults(model_class: type, model_settings: dict[str, Any] | None) -> dict[str, Any]:
-    """The property files of the class and its parents, and then a preset's settings for each of them."""
-    lineage, files = model_class.__mro__[::-1], shipped("model")
+    """For each of the class's parents and then itself: its property file, and a preset's settings for it."""
+    files = shipped("model")
     defaults: dict[str, Any] = {}
-    for each in lineage:
+    for each in reversed(model_class.__mro__):
         for file in (files.get(each.__name__), _USER_PROPERTIES.get(each)):
             defaults |= read_yaml(file) if file else {}
-    for each in lineage:
         defaults |= (model_settings or {}).get(each.__name__, {})
     return defaults
 
@@ -83,9 +89,9 @@ def _takes_fast_path(config: Any) -> bool:
 
 def _add_defaults(stock: Callable[..., None], config: Config, model: str, model_class: type, dataset: str) -> None:
     stock(config, model, model_class, dataset)
-    if _is_ours(config):
-        if REGISTERED.get(model) is not model_class:
-            register_model(model_class)
+    if _is_ours(config) and REGISTERED.get(model) is not model_class:  # given as a class
+        register_model(model_class)
+    if REGISTERED.get(model) is model_class:
         config.internal_config_dict |= model_defaults(model_class, config.external_config_dict.get("model_settings"))
 
 

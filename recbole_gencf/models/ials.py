@@ -1,6 +1,6 @@
 """iALS (Hu et al., 2008), a baseline of the StageCF paper that RecBole lacks, from the `implicit` library."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from recbole.model.abstract_recommender import GeneralRecommender
@@ -13,7 +13,6 @@ from recbole_gencf.errors import needs_extra
 class iALS(GeneralRecommender):
     input_type = InputType.POINTWISE
     type = ModelType.TRADITIONAL
-    defaults: ClassVar[dict[str, Any]] = {"factors": 64, "regularization": 30.0, "alpha": 3.0, "iterations": 15}
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
@@ -21,7 +20,8 @@ class iALS(GeneralRecommender):
             from implicit.cpu.als import AlternatingLeastSquares
             from threadpoolctl import threadpool_limits
         with threadpool_limits(1, "blas"):  # implicit has threads of its own
-            als = AlternatingLeastSquares(**{key: config[key] for key in self.defaults}, random_state=config["seed"])
+            settings = {key: config[key] for key in ("factors", "regularization", "alpha", "iterations")}
+            als = AlternatingLeastSquares(**settings, random_state=config["seed"])
             als.fit(dataset.inter_matrix(form="csr").astype("float32"), show_progress=False)
         self.users = nn.Parameter(torch.from_numpy(als.user_factors))
         self.items = nn.Parameter(torch.from_numpy(als.item_factors))

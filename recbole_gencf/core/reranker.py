@@ -1,0 +1,61 @@
+"""A very small network that reorders each user's likeliest items, from what the model's parts say of them."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+N_SCORES = 6  # the blend, the network, the ridge, and the low-pass filter at three ranks
+N_FEATURES = N_SCORES + 2  # and the logarithms of the item's popularity and the history's length
+
+
+class Reranker(nn.Module):
+    """Its weights are buffers, out of the reach of the model's optimiser. They are zero until it is fitted."""
+
+    scale: Tensor
+    mean: Tensor
+    deviation: Tensor
+    inner: Tensor
+    outer: Tensor
+
+    def __init__(self, width: int = 16) -> None:
+        super().__init__()
+        shapes = {"scale": [N_SCORES], "mean": [N_FEATURES], "deviation": [N_FEATURES]}
+        for name, shape in (shapes | {"inner": [width, N_FEATURES + 1], "outer": [width + 1]}).items():
+            self.register_buffer(name, torch.zeros(shape))
+
+    @property
+    def fitted(self) -> bool:
+        return bool(self.outer.any())
+
+    def _squashed(self, features: Tensor) -> Tensor:
+        """Scores have long tails, and either sign."""
+        return torch.cat([(features[..., :N_SCORES] / self.scale).asinh(), features[..., N_SCORES:]], dim=-1)
+
+    @staticmethod
+    def _logits(x: Tensor, inner: Tensor, outer: Tensor) -> Tensor:
+        """The blend's own order, and a correction."""
+        return outer[-1] * x[..., 0] + functional.linear(x, inner[:, :-1], inner[:, -1]).tanh() @ outer[:-1]
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Logits `[B, C]` for `features [B, C, N_FEATURES]`."""
+        return self._logits((self._squashed(features) - self.mean) / self.deviation, self.inner, self.outer)
+
+    def fit(self, features: Tensor, hits: Tensor, steps: int = 400) -> None:
+        """Maximise the softmax likelihood of the validation items. `hits [B, C]` is their weight, and 0 elsewhere."""
+        self.scale.copy_(features[..., :N_SCORES].abs().mean((0, 1)).clamp(min=1e-12) / 3)
+        x = self._squashed(features)
+        self.mean.copy_(x.mean((0, 1)))
+        self.deviation.copy_(x.std((0, 1)).clamp(min=1e-3))
+        x, hits = ((x - self.mean) / self.deviation)[hits.any(1)], hits[hits.any(1)]
+        generator = torch.Generator().manual_seed(0)
+        inner = nn.Parameter(0.2 * torch.randn(self.inner.shape, generator=generator).to(x.device))
+        outer = nn.Parameter(functional.pad(torch.zeros_like(self.outer[1:]), (0, 1), value=1))
+        optimizer = torch.optim.AdamW([inner, outer], weight_decay=0.05)
+        for step, users in enumerate(torch.randint(len(x), (steps, 256), generator=generator).to(x.device)):
+            optimizer.param_groups[0]["lr"] = 0.03 * (1 - step / steps)
+            optimizer.zero_grad()
+            with torch.enable_grad():
+                (self._logits(x[users], inner, outer).log_softmax(1) * hits[users]).sum(1).mean().neg().backward()
+            optimizer.step()
+        self.inner.copy_(inner.detach())
+        self.outer.copy_(outer.detach())

@@ -1,0 +1,21 @@
+import sys
+
+import pytest
+import torch
+from support import write_communities
+
+import recbole_gencf  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    """RecBole writes logs to the working folder, and reads settings from the command line."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["test"])
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def toy(tmp_path):
+    """The data set `toy`, in the default data_path."""
+    return write_communities(tmp_path / "dataset")

@@ -1,0 +1,57 @@
+"""Sparse rows and dense helpers against plain torch."""
+
+import pytest
+import torch
+from support import random_rows
+from torch.testing import assert_close
+
+from recbole_gencf.core.rows import Rows
+from recbole_gencf.core.tensors import dropout, product, top_k
+
+
+@pytest.mark.parametrize("density", [0, 0.05, 0.5, 1])
+def test_rows_act_like_their_dense_matrix(density):
+    dense = torch.rand(17, 23) * (torch.rand(17, 23) < density)
+    rows, table = Rows.from_dense(dense), torch.randn(23, 5, requires_grad=True)
+    chosen, columns, left = torch.tensor([3, 3, 0, 16]), torch.tensor([1, 4, 22]), torch.randn(17, 5)
+    assert_close(rows.T.dense(), dense.T)
+    assert_close(rows[chosen].dense(), dense[chosen])
+    assert_close(rows[2:9].dense(), dense[2:9])
+    assert_close(rows.columns(columns).dense(), dense[:, columns])
+    assert_close(rows.where(rows.weights > 0.5).dense(), dense * (dense > 0.5))
+    assert_close(rows.contains(torch.arange(17)[:, None], torch.arange(23)), dense > 0)
+    assert_close(rows.sampled_product(left, table), (left @ table.T)[dense > 0])
+    assert_close(rows @ table, dense @ table)
+    assert_close(*(torch.autograd.grad(matrix @ table, table, left) for matrix in (rows, dense)))
+
+
+def test_pairs_merge_even_past_32_bit_keys():
+    users, items = torch.tensor([99_999, 5, 99_999, 5]), torch.tensor([70_000, 1, 70_000, 0])
+    rows = Rows.from_pairs(users, items, 100_000, 70_001)
+    assert (rows.users.tolist(), rows.items.tolist()) == ([5, 5, 99_999], [0, 1, 70_000])
+
+
+def test_union():
+    first, second = random_rows(9, 30), random_rows(9, 30)
+    assert_close(first.union(second).dense(), torch.maximum(first.dense(), second.dense()))
+
+
+@pytest.mark.parametrize("n_users", [1, 3, 70])
+@pytest.mark.parametrize("n_items", [1, 8, 1201])
+def test_product_writes_into_a_view(n_users, n_items):
+    left, right, out = torch.randn(n_users, 7), torch.randn(n_items, 7), torch.zeros(n_users, n_items + 1)
+    product(left, right, out[:, 1:])
+    assert_close(out, torch.cat([torch.zeros(n_users, 1), left @ right.T], dim=1))
+
+
+@pytest.mark.parametrize(("n_items", "k"), [(30, 30), (1000, 1), (3127, 20), (40_003, 50)])
+def test_top_k(n_items, k):
+    scores = torch.randn(6, n_items)
+    scores[0, -1], scores[1, k:] = 99, -torch.inf
+    assert_close(top_k(scores, k), tuple(scores.topk(k)))
+
+
+def test_dropout_has_the_rate_and_keeps_the_mean():
+    kept = dropout(torch.ones(400_001), 0.3)
+    assert (kept == 0).float().mean() == pytest.approx(0.3, abs=0.004)
+    assert kept.mean() == pytest.approx(1, abs=0.006)
