@@ -47,7 +47,7 @@ def _add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         group.add_argument(f"--{option.name}", default=option.default, **option.metadata)
 
 
-def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     top = _Parser(prog="recbole-gencf", description="FlowCF and StageCF, generative recommenders for RecBole.")
     top.add_argument("--version", action="version", version=__version__)
     commands = top.add_subparsers(metavar="COMMAND")

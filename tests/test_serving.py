@@ -74,7 +74,7 @@ def test_batches_and_threads_change_nothing(folder, monkeypatch):
 
 def test_it_needs_neither_the_data_nor_recbole(folder):
     shutil.rmtree("dataset")
-    code = f"import recbole_gencf, sys; print(len(recbole_gencf.load({str(folder)!r}).recommend()), 'recbole' in sys.modules)"
+    code = f"import recbole_gencf as r, sys; print(len(r.load({str(folder)!r}).recommend()), 'recbole' in sys.modules)"
     assert python(code).split() == ["1600", "False"]
 
 

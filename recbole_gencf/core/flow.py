@@ -1,6 +1,7 @@
 """FlowCF and CFlowCF (Liu et al., KDD 2025). Equation and algorithm numbers are the paper's."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -84,7 +85,7 @@ class CFlowCF(Recommender):
 class FlowCF(CFlowCF):
     """The discrete flow: every state is binary."""
 
-    Settings = FlowSettings
+    Settings: ClassVar[type[FlowSettings]] = FlowSettings
 
     def sparse_input(self, x1: Rows, t: Tensor) -> Rows:
         """Equation 13. Taking `X_1` with probability `t`, else `X_0`, is a Bernoulli draw of their interpolation."""

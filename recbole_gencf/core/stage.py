@@ -1,6 +1,7 @@
 """StageCF (Qin et al., 2026). docs/stagecf.md gives the equations, and says which of them are rebuilt."""
 
 from functools import partial
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -19,7 +20,7 @@ from recbole_gencf.core.tensors import CHUNK_CELLS, empty, product, spans
 class StageCF(Recommender):
     """The network's logits `z` give the estimate `q = ceiling(t) * sigmoid(z)` of `X_0 - X_t`."""
 
-    Settings = StageSettings
+    Settings: ClassVar[type[StageSettings]] = StageSettings
     settings: StageSettings
     inclusion: Tensor
 

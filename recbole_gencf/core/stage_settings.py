@@ -1,6 +1,7 @@
 """StageCF's settings. Its property file says what each one means."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from recbole_gencf.core.decay import DECAYS
 from recbole_gencf.core.network import NetworkSettings
@@ -58,4 +59,4 @@ class StageSettings(NetworkSettings):
         """The (start, end) of each reverse step that is taken, from `T'` down."""
         count = self.sampling_steps or max(1, round(self.sampling_time / self.step_length))
         times = [self.sampling_time * left / count for left in range(count, -1, -1)]
-        return list(zip(times, times[1:], strict=False))[: max(1, round(count * self.burn_up_share))]
+        return list(pairwise(times))[: max(1, round(count * self.burn_up_share))]

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -56,7 +57,7 @@ def find_layout(db: Database, text: Path, options: ReadOptions) -> Layout:
 
 def _split(line: str, separator: str, options: ReadOptions) -> list[str]:
     """One line's cells, without the empty ones at its end."""
-    quoting = csv.QUOTE_MINIMAL if options.quotes == "csv" else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if options.quotes == "csv" else csv.QUOTE_NONE
     # The csv module takes separators of one character, and no NUL or huge field.
     line = line[:100_000].replace("\0", "").replace(separator, "\x1f")
     cells = [cell.strip() for cell in next(csv.reader([line], delimiter="\x1f", quoting=quoting), [])]

@@ -21,6 +21,7 @@ from recbole_gencf.errors import UserError
 __all__ = ["find_id_columns", "load_rows", "read_histories"]
 
 FIELDS = {"user": "user_id", "item": "item_id", "rating": "rating", "time": "timestamp"}
+_LAST_ROW = "\x04end\x04"
 
 
 def read_histories(file: Path, options: ReadOptions = AUTO) -> pd.DataFrame:
@@ -117,6 +118,9 @@ def _load_table(db: Database, text: Path, layout: Layout, options: ReadOptions, 
         skipped = [stream.readline() for _ in range(layout.start + layout.has_header)]
         spare = range(width, max(width, *(line.count(layout.separator) for line in [*skipped, stream.readline()])) + 2)
     columns = ", ".join(f"'c{index}': 'VARCHAR'" for index in range(spare.stop))
+    # DuckDB silently drops all that follows a quote which is never closed. A marked last row shows whether it did.
+    with text.open("a", encoding="utf-8", newline="") as ending:
+        ending.write("\n" + layout.separator.join([_LAST_ROW] * width) + "\n")
     quote = literal('"' if options.quotes == "csv" else "")
     cells = ", ".join(f"nullif(trim(c{index}), '') AS {FIELDS[role]}" for role, index in chosen.items())
     user, item = f"c{chosen['user']}", f"c{chosen['item']}"
@@ -127,6 +131,8 @@ def _load_table(db: Database, text: Path, layout: Layout, options: ReadOptions, 
         FROM read_csv({path_literal(text)}, columns = {{{columns}}}, auto_detect = false, header = false,
                       skip = {len(skipped)}, delim = {literal(layout.separator)}, quote = {quote}, escape = {quote},
                       null_padding = true, parallel = false)""")
+    if not db.value(f"DELETE FROM inter WHERE user_id = '{_LAST_ROW}' AND item_id = '{_LAST_ROW}'"):
+        raise UserError("A stray quote opens a field that never ends. Mend it, or pass --quotes=text.")
     if row := db.first("SELECT user_id, item_id, surplus FROM inter WHERE surplus IS NOT NULL LIMIT 1"):
         raise UserError(
             f"The row of user {row[0]!r} and item {row[1]!r} has more than {width} fields: {row[2][:40]!r} is left "

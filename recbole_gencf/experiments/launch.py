@@ -23,10 +23,8 @@ from recbole_gencf.models.base import HistoryRecommender
 from recbole_gencf.serving.storage import check_target
 
 # What may differ in a resumed run without making it another experiment.
-_MAY_CHANGE = (
-    "epochs stopping_step data_path checkpoint_dir show_progress use_gpu gpu_id nproc "
-    "refit train_on_all save_histories model_dir"
-).split()
+_MAY_CHANGE = {"epochs", "stopping_step", "refit", "train_on_all", "save_histories", "model_dir", "show_progress"}
+_MAY_CHANGE |= {"data_path", "checkpoint_dir", "use_gpu", "gpu_id", "nproc"}
 
 
 def launch(request: Request, resume: Path | None, set_up: Callable[[], None]) -> dict[str, Any] | None:
@@ -61,7 +59,7 @@ def _resumed(request: Request, file: Path) -> Config:
     for key in request.given:
         if key not in _MAY_CHANGE and config[key] != stored[key]:
             raise UserError(f"The checkpoint was trained with {key}={stored[key]}. Leave it so, or start a new run.")
-    for key in stored.internal_config_dict.keys() - given.keys() - {*_MAY_CHANGE, "data_path"}:
+    for key in stored.internal_config_dict.keys() - given.keys() - _MAY_CHANGE:
         config[key] = stored[key]  # defaults may have changed since
     return config
 

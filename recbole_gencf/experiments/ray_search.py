@@ -3,6 +3,8 @@
 import os
 import tempfile
 import warnings
+from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -39,15 +41,11 @@ def search_on_ray(tuning: Tuning, config: Config, splits: Splits, address: str |
     if address is None:
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     with needs_extra("ray"):
-        try:
-            import ray
-            from ray import tune
+        if tuple(map(int, version("ray").split(".")[:2])) < (2, 43):
+            raise ImportError(f"Ray {version('ray')} is too old")
+        ray, tune = import_module("ray"), import_module("ray.tune")
 
-            run_config = tune.RunConfig
-        except AttributeError as error:
-            raise ImportError("This Ray is too old: RecBole 1.2.1 holds it at 2.6") from error
-
-    class Proposals(tune.search.Searcher):
+    class Proposals(tune.search.Searcher):  # type: ignore[name-defined]
         """Hands our search's points to Ray, and records each trial as it ends."""
 
         def __init__(self) -> None:
@@ -93,7 +91,7 @@ def search_on_ray(tuning: Tuning, config: Config, splits: Splits, address: str |
                 tune_config=tune.TuneConfig(
                     metric="loss", mode="min", search_alg=Proposals(), scheduler=asha, num_samples=-1, reuse_actors=True
                 ),
-                run_config=run_config(storage_path=scratch, verbose=int(config["show_progress"])),
+                run_config=tune.RunConfig(storage_path=scratch, verbose=int(config["show_progress"])),
             ).fit()
     finally:
         ray.shutdown()

@@ -39,7 +39,7 @@ def read_space(name: str) -> Space:
                 raise UserError(
                     f"Line {number} of {file} must name a new key, as in 'learning_rate choice [0.01,0.001]'."
                 )
-            space[words[0]] = _dimension(*words, where=f"Line {number} of {file}")
+            space[words[0]] = _dimension(words[0], words[1], words[2], f"Line {number} of {file}")
     if not space:
         raise UserError(f"{file} names no setting to search.")
     return space

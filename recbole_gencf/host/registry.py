@@ -43,7 +43,7 @@ def install() -> None:
     Dataset.__new__ = staticmethod(_new_dataset)
     for model_class in (FlowCF, CFlowCF, StageCF, GuidedFlowCF, GuidedStageCF):
         register_model(model_class)
-    _publish(iALS)
+    publish(iALS)
 
 
 def register_model(model_class: type, properties: str | Path | None = None) -> None:
@@ -54,12 +54,13 @@ def register_model(model_class: type, properties: str | Path | None = None) -> N
         raise UserError(f"RecBole has a model named {name}. Give the class another name.")
     if properties is not None:
         _USER_PROPERTIES[model_class] = Path(properties).resolve()
-    _publish(model_class)
+    publish(model_class)
     if not hasattr(recbole.trainer, f"{name}Trainer"):
         setattr(recbole.trainer, f"{name}Trainer", GenCFTrainer)
 
 
-def _publish(model_class: type) -> None:
+def publish(model_class: type) -> None:
+    """Make any model class findable by name, with RecBole's stock trainer and loaders."""
     name = model_class.__name__
     REGISTERED[name] = model_class
     # `get_model` imports this path. Finding it here also spares the import of all of RecBole's own models.

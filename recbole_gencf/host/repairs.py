@@ -88,7 +88,7 @@ def _load_data_and_model(model_file: str, data_path: str | None = None) -> Any:
 
 def checkpoint_loading() -> None:
     """From 2.6, torch refuses RecBole's checkpoints. Ours also need their data found and checked, on any torch."""
-    if torch.__version__ >= (2, 6):
+    if torch.__version__ >= "2.6":
         vars(recbole.trainer.trainer)["torch"] = _TorchWithAllowList(torch)
     if quick_start := sys.modules.get("recbole.quick_start"):
         # The function changes in place, so that a name imported before the plugin is mended too.

@@ -1,0 +1,1 @@
+"""Speed and memory, beside literal baselines. Run `python -m benchmarks --help` in the checkout."""
