@@ -7,7 +7,7 @@ from support import community_rows, core_model, random_rows, train
 from torch.testing import assert_close
 
 from recbole_gencf.core import choosing, guide, ridge
-from recbole_gencf.core.choosing import choose_weight, climb
+from recbole_gencf.core.choosing import choose_weight, climb, fit_reranker_if_it_helps
 from recbole_gencf.core.guide import Guide
 from recbole_gencf.core.guided import GuidedFlowCF
 from recbole_gencf.core.reranker import Reranker
@@ -71,11 +71,13 @@ def test_the_blend_and_the_reranker_are_as_documented():
     assert model.score(rows).isfinite().all()
 
 
-def test_the_reranker_learns_what_no_blend_could():
-    features, reranker = torch.randn(2000, 20, 8), Reranker()
-    answer = features[..., 3].abs().argmin(1)
-    reranker.fit(features[:1000], torch.eye(20)[answer[:1000]])
-    assert (reranker(features[1000:]).argmax(1) == answer[1000:]).float().mean() > 0.5
+@pytest.mark.parametrize("blend_knows", [False, True])
+def test_the_reranker_is_kept_only_where_it_beats_the_blend(blend_knows):
+    features, reranker = torch.randn(3000, 20, 8), Reranker()
+    answer = (features[..., 0] if blend_knows else -features[..., 3].abs()).argmax(1)
+    fit_reranker_if_it_helps(reranker, features[:2000], torch.eye(20)[answer[:2000]] > 0, torch.ones(2000).long())
+    assert reranker.fitted != blend_knows
+    assert blend_knows or (reranker(features[2000:]).argmax(1) == answer[2000:]).float().mean() > 0.5
 
 
 def test_climbing_finds_a_peak_on_either_side():

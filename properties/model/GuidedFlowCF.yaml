@@ -5,10 +5,10 @@ dims_mlp: [300]
 weight_init: spectral
 average_epochs: 2
 normalize_input: True
-input_dropout: 0.5
+input_dropout: 0.4
 dropout: 0.0
+learning_rate: 0.002
 train_batch_size: 512
-stopping_step: 10
 
 guide_weight: ~         # ~ chooses the blend and reranks; a number fixes it, from 0 (network alone) to 1 (guide alone)
 guide_neighbours: 1000  # ridge weights kept for each item, when there are over 4,096 items

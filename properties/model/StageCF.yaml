@@ -32,8 +32,9 @@ sampling_steps: ~       # reverse steps from T' to 0; ~ makes them as long as th
 burn_up_share: 1.0      # stop after this share of the reverse steps
 
 train_batch_size: 512   # users
-learning_rate: 0.003
+learning_rate: 0.002
+weight_decay: 0.00003
 epochs: 500
-stopping_step: 10
+stopping_step: 15
 train_neg_sample_args: ~
 eval_batch_size: 65536  # pairs, under sampled or labelled evaluation; full ranking uses larger batches

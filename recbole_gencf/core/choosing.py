@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
 from functools import cache, lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from recbole_gencf.core.graph import normalised
 from recbole_gencf.core.guide import DENSE_ITEMS
+from recbole_gencf.core.reranker import Reranker
 from recbole_gencf.core.ridge import Ridge, clusters, gram_matrix, solve, surroundings
 from recbole_gencf.core.rows import Rows
 from recbole_gencf.core.tensors import top_k
@@ -17,14 +19,19 @@ DEFAULT_WEIGHT = 0.5
 DEFAULT_RIDGE = Ridge(penalty=8, penalty_power=0.5, user_power=0.3, item_power=0.1)
 _RIDGE_AXES = ([0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128], [0, 0.5, 1], [0, 0.3, 0.6], [-0.1, 0, 0.1, 0.2, 0.3, 0.4])
 DEPTH = 50
+MIN_RERANKED_USERS = 1500  # with fewer, the reranker only learns noise
 
 
-def quality(hits: Tensor, wanted: Tensor) -> float:
-    """NDCG@10 plus NDCG@50, from `hits [B, k]` in order of rank. The deeper cut steadies the choice on small data."""
+def quality(hits: Tensor, wanted: Tensor) -> Tensor:
+    """Each user's NDCG@10 plus NDCG@50, from `hits [B, k]` in order of rank. The deeper cut steadies a choice."""
     discounts = 1 / torch.arange(2, hits.shape[1] + 2, device=hits.device).log2()
     gains, ideals = (hits * discounts).cumsum(1), discounts.cumsum(0)
     cuts = [min(cut, hits.shape[1]) for cut in (10, DEPTH)]
-    return sum(float((gains[:, cut - 1] / ideals[wanted.clamp(max=cut) - 1]).mean()) for cut in cuts)
+    return torch.stack([gains[:, cut - 1] / ideals[wanted.clamp(max=cut) - 1] for cut in cuts]).sum(0)
+
+
+def quality_of(scores: Tensor, hits: Tensor, wanted: Tensor) -> Tensor:
+    return quality(hits.gather(1, scores.argsort(1, descending=True)), wanted)
 
 
 def climb(height: Callable[..., float], axes: Sequence[Sequence[float]], start: Sequence[float]) -> list[float]:
@@ -67,15 +74,31 @@ def choose_ridge(train: Rows, valid: Rows, places: Tensor) -> Ridge:
         scores = given.with_values(scale[sources][given.items]) @ weights(replace(ridge, item_power=0))
         scores.div_(scale[targets])[seen.users, seen.items] = -torch.inf
         top = top_k(scores, min(DEPTH, len(targets)))[1]
-        return quality(valid.contains(torch.arange(len(top), device=top.device)[:, None], top), valid.sizes)
+        hits = valid.contains(torch.arange(len(top), device=top.device)[:, None], top)
+        return float(quality(hits, valid.sizes).mean())
 
     return Ridge(*climb(height, _RIDGE_AXES, astuple(DEFAULT_RIDGE)))
 
 
 def choose_weight(network: Tensor, ridge: Tensor, hits: Tensor, wanted: Tensor) -> float:
     """The guide's share of the blend, from both parts' scores `[B, C]` for each user's likeliest items."""
+    weights = np.linspace(0.05, 0.95, 19)
+    heights = [float(quality_of(network.lerp(ridge, weight), hits, wanted).mean()) for weight in weights[::2]]
+    smooth = np.polynomial.Polynomial.fit(weights[::2], heights, 3)  # single points are noisy on small data
+    return round(float(weights[smooth(weights).argmax()]), 2)
 
-    def height(weight: float) -> float:
-        return quality(hits.gather(1, network.lerp(ridge, weight).argsort(1, descending=True)), wanted)
 
-    return max([0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95], key=height)
+def fit_reranker_if_it_helps(reranker: Reranker, features: Tensor, hits: Tensor, wanted: Tensor) -> None:
+    """It must beat the blend by a standard error, on a third of the users that it was not fitted to."""
+    reranker.outer.zero_()
+    if hits.any(1).sum() < MIN_RERANKED_USERS:
+        return
+    shares, third = hits / wanted[:, None], len(hits) // 3
+    reranker.fit(features[third:], shares[third:])
+    after, before = (
+        quality_of(scores, hits[:third], wanted[:third])
+        for scores in (reranker(features[:third]), features[:third, :, 0])
+    )
+    reranker.outer.zero_()
+    if (after - before).mean() > (after - before).std() / third**0.5:
+        reranker.fit(features, shares)

@@ -8,7 +8,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from recbole_gencf.core.choosing import DEFAULT_RIDGE, DEFAULT_WEIGHT, choose_ridge, choose_weight, some_users
+from recbole_gencf.core.choosing import (
+    DEFAULT_RIDGE,
+    DEFAULT_WEIGHT,
+    choose_ridge,
+    choose_weight,
+    fit_reranker_if_it_helps,
+    some_users,
+)
 from recbole_gencf.core.flow import FlowCF, FlowSettings
 from recbole_gencf.core.guide import Guide
 from recbole_gencf.core.recommender import Recommender
@@ -109,10 +116,10 @@ class Guided(Recommender):
         items, features = (torch.cat(each) for each in zip(*found, strict=True))
         places, wanted = torch.arange(len(users), device=users.device)[:, None], valid.sizes[users]
         hits = valid[users].contains(places, items)
-        if hits.sum() >= 200:  # fewer tell nothing
+        if hits.sum() >= 100:  # fewer tell nothing
             self.weight.fill_(choose_weight(features[..., 1], features[..., 2], hits, wanted))
             features[..., 0] = features[..., 1].lerp(features[..., 2], float(self.weight))
-            self.reranker.fit(features, hits / wanted[:, None])
+            fit_reranker_if_it_helps(self.reranker, features, hits, wanted)
 
     def _batches(self, histories: Rows) -> Iterator[Rows]:
         return (histories[chunk] for chunk in spans(len(histories), 2 * CHUNK_CELLS // self.n_items))

@@ -34,7 +34,7 @@ def _trial(point: dict[str, Any], request: Request, space: Space, splits: Splits
         tune.report({"loss": best[0], "epoch": epoch + 1})
 
     _, outcome = run_trial(request, settings_of(space, point["draw"]), splits, report)
-    tune.report({"loss": best[0] if best else float("inf"), "outcome": outcome})
+    tune.report({"loss": best[0] if best else float("inf"), "epoch": 0, "outcome": outcome})
 
 
 def search_on_ray(tuning: Tuning, config: Config, splits: Splits, address: str | None) -> None:
@@ -82,14 +82,19 @@ def search_on_ray(tuning: Tuning, config: Config, splits: Splits, address: str |
     request = tuning.request.with_settings(data_path=str(Path(config["data_path"]).parent))
     trainable = tune.with_parameters(_trial, request=request, space=tuning.search.space, splits=splits)
     resources = {"cpu": 1, "gpu": int(config["device"].type == "cuda")}
-    # The last report has no epoch, so it is never pruned.
+    # The last report is at epoch 0, so it is never pruned.
     asha = tune.schedulers.ASHAScheduler("epoch", max_t=10**9, grace_period=max(1, min(10, config["epochs"] // 4)))
     try:
         with tempfile.TemporaryDirectory() as scratch:
             tune.Tuner(
                 tune.with_resources(trainable, resources),
                 tune_config=tune.TuneConfig(
-                    metric="loss", mode="min", search_alg=Proposals(), scheduler=asha, num_samples=-1, reuse_actors=True
+                    metric="loss",
+                    mode="min",
+                    search_alg=Proposals(),
+                    scheduler=asha,
+                    num_samples=len(tuning.pending),
+                    reuse_actors=True,
                 ),
                 run_config=tune.RunConfig(storage_path=scratch, verbose=int(config["show_progress"])),
             ).fit()
