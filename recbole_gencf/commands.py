@@ -76,6 +76,7 @@ def run_train(resume: Path | None, result_file: Path | None, **arguments: Any) -
 
 def run_tune(model: str, dataset: str, config_files: str, settings: Any, flags: Any, **search: Any) -> None:
     check_writable(result_file := search.pop("result_file"))
+    _refuse_train_only(settings)
     from recbole_gencf.experiments.tune import tune
 
     result = tune(_request(model, dataset, config_files, settings, flags), **search)
@@ -86,6 +87,7 @@ def run_tune(model: str, dataset: str, config_files: str, settings: Any, flags: 
 
 
 def run_compare(dataset: str, config_files: str, settings: Any, flags: Any, output: Path, **plan: Any) -> None:
+    _refuse_train_only(settings)
     from recbole_gencf.experiments.compare import compare
 
     runs = compare(_request(None, dataset, config_files, settings, flags), output=output, **plan)
@@ -93,6 +95,11 @@ def run_compare(dataset: str, config_files: str, settings: Any, flags: Any, outp
     print(f"Report: {output / 'report.html'}")
     if all(run["status"] != "ok" for run in runs):
         raise UserError(f"Every run failed. The first: {runs[0]['error']}")
+
+
+def _refuse_train_only(settings: dict[str, Any]) -> None:
+    for key in settings.keys() & {"nproc", "train_on_all", "model_dir", "save_histories"}:
+        raise UserError(f"--{key} belongs to `recbole-gencf train`. Leave it out here.")
 
 
 def _request(model: str | None, dataset: str | None, config_files: str | None, settings: Any, flags: Any) -> "Request":

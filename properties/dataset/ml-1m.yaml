@@ -14,4 +14,4 @@ model_settings:
   FlowCF: &paper {dims_mlp: [300, 300], n_steps: 9, s_steps: 2, train_batch_size: 4096, stopping_step: 10}
   CFlowCF: *paper
   StageCF: {dims_mlp: [300], train_batch_size: 256, learning_rate: 0.001, weight_decay: 0.0001, sampled_items: 1024}
-  GuidedFlowCF: {learning_rate: 0.001, train_batch_size: 512}
+  GuidedFlowCF: {learning_rate: 0.001}

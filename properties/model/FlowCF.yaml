@@ -11,7 +11,7 @@ dropout: 0.1            # before every linear layer, the first included
 input_dropout: 0.0      # further dropout on the input (the paper's "initial dropout")
 normalize_input: False  # scale the input to unit length (not in the paper)
 
-train_batch_size: 512   # users
+train_batch_size: ~     # users; ~ is the power of two from 256 to 8,192 that makes about 16 steps an epoch
 learning_rate: 0.001
 epochs: 500
 stopping_step: 20

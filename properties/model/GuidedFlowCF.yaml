@@ -8,7 +8,7 @@ normalize_input: True
 input_dropout: 0.4
 dropout: 0.0
 learning_rate: 0.002
-train_batch_size: 512
+train_batch_size: ~
 
 guide_weight: ~         # ~ chooses the blend and reranks; a number fixes it, from 0 (network alone) to 1 (guide alone)
 guide_neighbours: 1000  # ridge weights kept for each item, when there are over 4,096 items

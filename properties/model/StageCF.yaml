@@ -31,7 +31,7 @@ sampling_time: 1.0      # T': the time at which the history is taken to stand
 sampling_steps: ~       # reverse steps from T' to 0; ~ makes them as long as the training steps
 burn_up_share: 1.0      # stop after this share of the reverse steps
 
-train_batch_size: 512   # users
+train_batch_size: ~     # users; ~ is the power of two from 256 to 8,192 that makes about 16 steps an epoch
 learning_rate: 0.002
 weight_decay: 0.00003
 epochs: 500

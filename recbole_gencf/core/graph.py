@@ -1,9 +1,12 @@
 """The normalised interaction graph, and a low-rank form of its item-item matrix."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor, nn
 
 from recbole_gencf.core.rows import Rows
+from recbole_gencf.core.tensors import CHUNK_CELLS, spans
 
 
 def normalised(train: Rows, user_power: float = 0.5, item_power: float = 0.5) -> Rows:
@@ -20,11 +23,11 @@ def leading_eigenvectors(matrix: Rows, rank: int, iterations: int) -> tuple[Tens
     """
     width = min(rank + max(16, rank // 4), matrix.n_items)
     basis = torch.randn(matrix.n_items, width, generator=torch.Generator().manual_seed(0)).to(matrix.device)
-    transposed = matrix.T
+    parts = [matrix[users] for users in spans(len(matrix), 16 * CHUNK_CELLS // width)]  # bounds `part @ basis`
     for _ in range(iterations):
-        basis = torch.linalg.qr(transposed @ (matrix @ basis)).Q.contiguous()
-    image = matrix @ basis
-    values, rotation = torch.linalg.eigh((image.T @ image).double())
+        basis = torch.linalg.qr(reduce(Tensor.add_, (part.T @ (part @ basis) for part in parts))).Q.contiguous()
+    images = (part @ basis for part in parts)
+    values, rotation = torch.linalg.eigh(reduce(Tensor.add_, (image.T @ image for image in images)).double())
     return values.flip(0)[:rank].clamp(min=0).float(), basis @ rotation.flip(1)[:, :rank].float()
 
 

@@ -12,9 +12,18 @@ from recbole_gencf.core.rows import Rows
 
 
 def bridge(q: Tensor, room: Tensor, rate: Tensor, generator: Generator) -> Rows:
-    """`Binomial(clip(round q, 0, K - X), r_t)`, drawn only where there is a trial to make."""
-    trials = Rows.from_dense(q.round().clamp_(max=room))
-    return trials.with_values(torch.binomial(trials.weights, rate[trials.users, trials.items], generator=generator))
+    """`Binomial(clip(round q, 0, K - X), r_t)`, drawn only where there is a trial to make.
+
+    The wait for a first success is geometric, and cheap to draw. Only cells that have one need a binomial for the rest.
+    """
+    all_trials = q.round().clamp_(max=room).view(-1)
+    cells = all_trials.nonzero()[:, 0]
+    trials, rates = all_trials.index_select(0, cells), rate.view(-1).index_select(0, cells)
+    uniform = torch.rand(cells.shape, generator=generator, device=q.device)
+    left = trials.sub_(uniform.neg_().log1p_().div_(rates.neg().log1p_()).floor_().add_(1))
+    lucky = (left >= 0).nonzero()[:, 0]
+    gains = torch.binomial(left[lucky], rates[lucky], generator=generator).add_(1)
+    return Rows.from_keys(cells[lucky], len(q), q.shape[1], gains)
 
 
 def poisson(q: Tensor, room: Tensor, rate: Tensor, generator: Generator) -> Rows:

@@ -65,6 +65,8 @@ _RULES: dict[str, Rule] = {
 
 def check_values(settings: dict[str, Any]) -> None:
     """Check the settings and tidy their types, in place. The selection metric joins those that are reported."""
+    if settings.get("train_batch_size", 0) is None:  # as in a result file's settings
+        del settings["train_batch_size"]
     for key in settings.keys() & _RULES:
         value = _RULES[key](key, settings[key])
         settings[key] = list(value) if isinstance(value, tuple) else value

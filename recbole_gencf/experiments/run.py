@@ -77,6 +77,8 @@ def fit(
             raise
         kept = f"The best epoch so far is kept; go on with --resume={trainer.saved_model_file}"
         raise type(stop)(f"{stop} {kept}".strip()) from stop
+    model.zero_grad()  # frees most of the memory, for a refit or the next trial
+    trainer.optimizer.state.clear()
     return Run(config, trainer, test, float(score) if result else None, result, time.perf_counter() - started)
 
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from recbole_gencf.core.rows import Rows
 from recbole_gencf.host import distributed
 from recbole_gencf.host.parts import seeded, subset
-from recbole_gencf.models.base import interaction_rows
+from recbole_gencf.models.base import interaction_rows, training_batch_size
 
 PHASES = ("train", "valid", "test")
 MIN_BATCH_SCORES = 2**25  # RecBole's default eval_batch_size would mean one user a batch
@@ -46,6 +46,10 @@ class UserLoader(UserDataLoader):
         self.user_list = Interaction({self.uid_field: dataset.inter_feat[self.uid_field].bincount().nonzero()[:, 0]})
         self.sample_size = len(self.user_list)
         AbstractDataLoader.__init__(self, config, dataset, sampler, shuffle=shuffle)
+
+    def _init_batch_size_and_step(self) -> None:
+        self.step = training_batch_size(self.config, self.sample_size)
+        self.set_batch_size(self.step)
 
     def collate_fn(self, index: list[int]) -> Interaction:
         return Interaction({self.uid_field: self.user_list[self.uid_field][np.array(index)]})

@@ -32,6 +32,11 @@ def interaction_rows(*datasets: Any, padding: bool = False) -> Rows:
     return Rows.from_pairs(torch.cat(users), torch.cat(items) - shift, dataset.user_num, dataset.item_num - shift)
 
 
+def training_batch_size(config: Any, n_users: int) -> int:
+    """Unless it is set, the power of two from 256 to 8,192 that makes about 16 steps an epoch."""
+    return config["train_batch_size"] or min(max(1 << (n_users // 16).bit_length(), 256), 8192)
+
+
 class HistoryRecommender(GeneralRecommender):
     """A RecBole model that looks up users' training rows and hands them to `self.core`."""
 
@@ -48,7 +53,7 @@ class HistoryRecommender(GeneralRecommender):
         histories = interaction_rows(dataset)
         with torch.device("meta"):
             outline = self.core_class(histories.n_items, settings)
-        refuse_if_too_large(outline, histories, config["train_batch_size"], config["device"])
+        refuse_if_too_large(outline, histories, training_batch_size(config, self.n_users), config["device"])
         self.core = self.core_class(histories.n_items, settings)
         self.core.prepare(histories[1 : len(histories)])
         self.provenance = Provenance.of(dataset, histories)
