@@ -11,7 +11,13 @@ stopping_step: 5
 valid_users: 6000
 
 model_settings:
-  StageCF: {dims_mlp: [1000], train_batch_size: 1024, learning_rate: 0.003, weight_decay: 0.00001, sampled_items: 3000}
+  StageCF:
+    dims_mlp: [1000]
+    train_batch_size: 1024
+    learning_rate: 0.003
+    weight_decay: 0.00001
+    sampled_items: 3000
+    gamma: 1.0
   FlowCF: &flow
     dims_mlp: [600]
     train_batch_size: 2048

@@ -4,7 +4,7 @@
 n_stages: 300           # K: interest in an item starts at K
 diffusion_time: 4.0     # T
 n_steps: 100            # training draws t from {1, ..., n_steps} * T / n_steps
-gamma: 1.0              # how much more slowly related items decay; 0 removes the decay factor
+gamma: 0.1              # how much more slowly related items decay; 0 removes the decay factor
 graph_rank: 16          # eigenvectors that stand for the item graph; the number of items makes it exact
 decay: binomial         # binomial, exponential, power, linear or gaussian
 decay_rate: 1.0         # multiplies time in the decay

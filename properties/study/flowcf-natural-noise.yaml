@@ -2,6 +2,7 @@ title: Natural noise
 claim: With low ratings added as positives, FlowCF stays ahead, and loses less than the VAEs.
 runs:
   - {model: FlowCF, sweep: &noise {natural_noise: [False, True]}}
-  - {model: MultiVAE, sweep: *noise}
-  - {model: RecVAE, sweep: *noise}
-  - {model: DiffRec, sweep: *noise}
+  # RecBole's batch of 2,048 users would give these models very few steps.
+  - {model: MultiVAE, settings: &users {train_batch_size: 256}, sweep: *noise}
+  - {model: RecVAE, settings: *users, sweep: *noise}
+  - {model: DiffRec, settings: *users, sweep: *noise}

@@ -1,5 +1,6 @@
 title: The decay factor and the importance weight
 claim: Both are crucial, the decay factor more so.
+settings: {gamma: 1.0}
 runs:
   - StageCF
   - {model: StageCF, name: no decay factor, settings: {gamma: 0}}

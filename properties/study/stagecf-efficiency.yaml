@@ -4,4 +4,5 @@ runs:
   - StageCF
   - {model: StageCF, name: StageCF (paper), variant: StageCF-paper}
   - {model: FlowCF, baseline: True}
-  - DiffRec
+  # RecBole's batch of 2,048 users would give these models very few steps.
+  - {model: DiffRec, settings: {train_batch_size: 256}}

@@ -7,7 +7,8 @@ runs:
   - SLIMElastic
   - iALS
   - LightGCN
-  - MultiDAE
-  - MultiVAE
-  - MacridVAE
-  - DiffRec
+  # RecBole's batch of 2,048 users would give these models very few steps.
+  - {model: MultiDAE, settings: &users {train_batch_size: 256}}
+  - {model: MultiVAE, settings: *users}
+  - {model: MacridVAE, settings: *users}
+  - {model: DiffRec, settings: *users}

@@ -3,6 +3,7 @@
 
 scheme: M3
 sampler: bridge
+gamma: 1.0
 diffusion_time: 4.0
 sampling_time: 4.0
 n_steps: 100

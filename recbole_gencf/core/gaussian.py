@@ -18,11 +18,11 @@ def _predict(network: Network, x: Tensor, progress: Tensor) -> Tensor:
 
 
 def gaussian_loss(network: Network, settings: StageSettings, x0: Tensor, t: Tensor) -> Tensor:
-    """Each user's mean squared error, `[B]`."""
+    """Each user's summed squared error, `[B]`."""
     progress = t / settings.diffusion_time
     variance, noise = settings.noise_scale * progress[:, None], torch.randn_like(x0)
     prediction = _predict(network, (1 - variance).sqrt() * x0 + variance.sqrt() * noise, progress)
-    return (prediction - (x0 if settings.scheme == "M2" else noise)).square().mean(1)
+    return (prediction - (x0 if settings.scheme == "M2" else noise)).square().sum(1)
 
 
 def denoise(network: Network, settings: StageSettings, x: Tensor) -> Tensor:

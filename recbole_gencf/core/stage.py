@@ -90,7 +90,7 @@ class StageCF(Recommender):
         shown = network.corrupt(histories.with_values(x_t), normalize=True)
         h = network.hidden(shown.where(shown.weights > 0) @ network.item_in, t / settings.diffusion_time)
         if settings.scheme == "M2":
-            return squared_error(h, network.item_out, histories)
+            return squared_error(h, network.item_out, histories) * self.n_items  # a sum over items, as below
 
         weight = self.loss_weight(t[histories.users], affinity.own)
         cost = histories.with_values(weight * ceiling[histories.users])
