@@ -1,5 +1,6 @@
 """The same search on Ray Tune, which runs trials side by side and prunes weak ones with ASHA."""
 
+import json
 import os
 import tempfile
 import warnings
@@ -34,7 +35,8 @@ def _trial(point: dict[str, Any], request: Request, space: Space, splits: Splits
         tune.report({"loss": best[0], "epoch": epoch + 1})
 
     _, outcome = run_trial(request, settings_of(space, point["draw"]), splits, report)
-    tune.report({"loss": best[0] if best else float("inf"), "epoch": 0, "outcome": outcome})
+    # As text, since Ray flattens mappings.
+    tune.report({"loss": best[0] if best else float("inf"), "epoch": 0, "outcome": json.dumps(outcome)})
 
 
 def search_on_ray(tuning: Tuning, config: Config, splits: Splits, address: str | None) -> None:
@@ -63,9 +65,11 @@ def search_on_ray(tuning: Tuning, config: Config, splits: Splits, address: str |
         def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
             if error or not result:
                 outcome = {"status": "failed", "error": "The trial's worker died."}
+            elif "outcome" in result:
+                outcome = json.loads(result["outcome"])
             else:
-                pruned = {"status": "pruned", "best_valid_score": tuning.sign * result["loss"]}
-                outcome = result.get("outcome") or pruned | {"last_epoch": result["epoch"]}
+                score = tuning.sign * result["loss"]
+                outcome = {"status": "pruned", "best_valid_score": score, "last_epoch": result["epoch"]}
             tuning.record(*self.started.pop(trial_id), outcome)
 
         def save(self, checkpoint_path: str) -> None:
