@@ -32,9 +32,10 @@ def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
         torch.bmm(left.expand(2, 1, -1), halves, out=out[0, : 2 * half].view(2, 1, half))
         torch.mv(right[2 * half :], left[0], out=out[0, 2 * half :])
         return out
-    # Narrow blocks of the output stay in a CPU's cache.
-    for block in spans(len(right), 512 if left.is_cpu and len(left) >= 64 else len(right)):
-        torch.mm(left, right[block].T, out=out[:, block])
+    tile = (1024, 512) if left.is_cpu and len(left) >= 64 else out.shape  # small tiles stay in a CPU's cache
+    for rows in spans(len(left), tile[0]):
+        for columns in spans(len(right), tile[1]):
+            torch.mm(left[rows], right[columns].T, out=out[rows, columns])
     return out
 
 

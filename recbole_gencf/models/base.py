@@ -87,10 +87,9 @@ class HistoryRecommender(GeneralRecommender):
         """`[B, n_items]` in a new tensor, since RecBole writes into it. Dropout is off, whatever the mode."""
         training = self.core.training
         scores = empty(len(users), self.n_items, users.device)
-        self.core.eval().score(self.histories[users], scores[:, 1:])
+        found = self.core.eval().score(self.histories[users], scores[:, 1:])
         self.core.train(training)
-        scores[:, 0] = 0
-        if not scores.sum().isfinite() and not scores.isfinite().all():
+        if not found.sum().isfinite():
             raise UserError("The model's scores are not finite: training has diverged. Lower learning_rate.")
         scores[:, 0] = torch.finfo(scores.dtype).min
         return scores
