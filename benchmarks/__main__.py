@@ -50,7 +50,7 @@ class Benchmark:
             ["ml-100k", "ml-1m", "amazon-beauty", GENERATED, "gowalla"], ["DenseFlowCF", "FlowCF"]
         ):
             settings = self.settings(data) | EQUAL | ({"dims_mlp": [600]} if data == "amazon-beauty" else {})
-            repeats = 9 if data.startswith("ml-1") else 1 if model == "DenseFlowCF" and data != "amazon-beauty" else 3
+            repeats = 7 if data.startswith("ml-1") else 1 if model == "DenseFlowCF" else 3
             yield data, model, self.job("stages", model=model, dataset=data, settings=settings, repeats=repeats)
 
     def models(self):

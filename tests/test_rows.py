@@ -37,14 +37,14 @@ def test_union():
 
 
 @pytest.mark.parametrize("n_users", [1, 3, 70])
-@pytest.mark.parametrize("n_items", [1, 8, 1201])
+@pytest.mark.parametrize("n_items", [1, 1201, 300_001])
 def test_product_writes_into_a_view(n_users, n_items):
     left, right, out = torch.randn(n_users, 7), torch.randn(n_items, 7), torch.zeros(n_users, n_items + 1)
     product(left, right, out[:, 1:])
     assert_close(out, torch.cat([torch.zeros(n_users, 1), left @ right.T], dim=1))
 
 
-@pytest.mark.parametrize(("n_items", "k"), [(30, 30), (1000, 1), (3127, 20), (40_003, 50)])
+@pytest.mark.parametrize(("n_items", "k"), [(30, 30), (3000, 1), (3127, 20), (40_003, 50)])
 def test_top_k(n_items, k):
     scores = torch.randn(6, n_items)
     scores[0, -1], scores[1, k:] = 99, -torch.inf

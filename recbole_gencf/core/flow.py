@@ -79,7 +79,7 @@ class CFlowCF(Recommender):
         return product(self._hidden(embedded, 1), network.item_out, out)
 
     def _hidden(self, embedded: Tensor, steps_left: int) -> Tensor:
-        return self.network.hidden(embedded, embedded.new_full((1,), 1 - steps_left / self.settings.n_steps))
+        return self.network.hidden(embedded, 1 - steps_left / self.settings.n_steps)
 
 
 class FlowCF(CFlowCF):
@@ -124,6 +124,9 @@ class FlowCF(CFlowCF):
     def _reaching(self, h: Tensor, level: float) -> Rows | None:
         """The cells of `H V'` that reach `level`, if any do. By `h . v <= |h| |v|`, most items need no product."""
         v = self.network.item_out
+        if len(h) * v.numel() <= 2**20:  # here the bounds would cost more than the product
+            scores = product(h, v)
+            return Rows.from_dense(scores >= level).with_values(None) if len(h) and scores.max() >= level else None
         lengths, bias = self.network.derived("lengths", lambda: torch.stack([v[:, :-1].norm(dim=1), v[:, -1]]))
         radii, order = h[:, :-1].norm(dim=1).sort()
         users, items = [], []

@@ -40,7 +40,7 @@ class Network(nn.Module):
         self.time_in = nn.Linear(time_size, dims[0])
         self.layers = nn.ModuleList(nn.Linear(before, after) for before, after in pairwise(dims))
         self.item_out = nn.Parameter(torch.empty(n_items, dims[-1] + 1))  # the last column is the bias
-        self._derived: dict[str, tuple[tuple[int, ...], Tensor]] = {}
+        self._derived: dict[str | float, tuple[tuple[int, ...], Tensor]] = {}
 
     @torch.no_grad()
     def initialise(self) -> None:
@@ -83,17 +83,26 @@ class Network(nn.Module):
         rows = unit_rows(x) if normalize else x
         return rows.with_values(dropout(rows.weights, lost))
 
-    def hidden(self, embedded: Tensor, t: Tensor) -> Tensor:
-        """The last hidden rows with a column of ones, `[B, d + 1]`, from `x @ item_in` and times `[B]` or `[1]`."""
+    def hidden(self, embedded: Tensor, t: Tensor | float) -> Tensor:
+        """The last hidden rows with a column of ones, `[B, d + 1]`, from `x @ item_in`.
+
+        Training gives times `[B]`. Inference gives one number, whose share of the first layer is kept.
+        """
         lost = self.settings.dropout if self.training else 0
-        clock = dropout(self.clock(sinusoids(t, self.clock.in_features)), lost)
-        h = dropout((embedded + self.time_in(clock)).tanh_(), lost)
+
+        def from_time(times: Tensor) -> Tensor:
+            return self.time_in(dropout(self.clock(sinusoids(times, self.clock.in_features)), lost))
+
+        shift = (
+            from_time(t) if isinstance(t, Tensor) else self.derived(t, lambda: from_time(embedded.new_full((1,), t)))
+        )
+        h = dropout((embedded + shift).tanh_(), lost)
         for layer in self.layers:
             h = dropout(layer(h).tanh_(), lost)
-        return torch.cat([h.float(), h.new_ones(len(h), 1, dtype=torch.float32)], dim=1)
+        return functional.pad(h.float(), (0, 1), value=1)
 
-    def derived(self, name: str, compute: Callable[[], Tensor]) -> Tensor:
-        """A function of the item weights that inference needs, kept until they change."""
+    def derived(self, name: str | float, compute: Callable[[], Tensor]) -> Tensor:
+        """A function of the weights that inference needs, kept until the item weights change."""
         stamp = tuple(part for weight in (self.item_in, self.item_out) for part in (weight._version, weight.data_ptr()))
         if name not in self._derived or self._derived[name][0] != stamp:
             self._derived[name] = stamp, compute()

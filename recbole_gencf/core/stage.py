@@ -125,8 +125,7 @@ class StageCF(Recommender):
         return scores.div_(self.settings.n_stages) if counts else scores
 
     def _output(self, embedded: Tensor, t: float, out: Tensor | None = None) -> Tensor:
-        progress = embedded.new_full((1,), t / self.settings.diffusion_time)
-        return product(self.network.hidden(embedded, progress), self.network.item_out, out)
+        return product(self.network.hidden(embedded, t / self.settings.diffusion_time), self.network.item_out, out)
 
     def burn_up(self, histories: Rows, generator: torch.Generator) -> Tensor:
         """Run the reverse process from `X = K r_u` at `T'`. The first layer is updated by the gains alone."""

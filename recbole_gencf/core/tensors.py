@@ -25,16 +25,17 @@ def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
     if out is None:
         out = empty(len(left), len(right), left.device)
     left = left.float()
-    if len(left) == 1 and len(right) > 1:
+    if len(left) == 1 and right.numel() > 2**21:
         # BLAS gives one row to one thread. As a batch of two halves, it takes two.
         half = len(right) // 2
         halves = right[: 2 * half].view(2, half, -1).transpose(1, 2)
         torch.bmm(left.expand(2, 1, -1), halves, out=out[0, : 2 * half].view(2, 1, half))
         torch.mv(right[2 * half :], left[0], out=out[0, 2 * half :])
         return out
-    tile = (1024, 512) if left.is_cpu and len(left) >= 64 else out.shape  # small tiles stay in a CPU's cache
-    for rows in spans(len(left), tile[0]):
-        for columns in spans(len(right), tile[1]):
+    if len(left) < 64 or not left.is_cpu:
+        return torch.mm(left, right.T, out=out)
+    for rows in spans(len(left), 1024):  # small tiles stay in a CPU's cache
+        for columns in spans(len(right), 512):
             torch.mm(left[rows], right[columns].T, out=out[rows, columns])
     return out
 
@@ -46,7 +47,7 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """
     n_rows, n_columns = scores.shape
     depth = min(int((n_columns / k) ** 0.5 / 2), 32)
-    if depth < 4:
+    if depth < 4 or scores.numel() < 2**14:
         return scores.topk(k)
     groups = n_columns // depth
     best = scores[:, : depth * groups].unflatten(1, (depth, groups)).amax(1).topk(k, sorted=False).indices

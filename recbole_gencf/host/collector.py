@@ -13,8 +13,15 @@ from recbole_gencf.core.rows import Rows
 from recbole_gencf.core.tensors import top_k
 from recbole_gencf.errors import UserError
 from recbole_gencf.host import distributed
+from recbole_gencf.models.base import DIVERGED
 
 _PER_BATCH = ("rec.topk", "rec.items", "rec.meanrank", "rec.score", "data.label")
+
+
+def _check_finite(scores: Tensor) -> None:
+    """Minus infinity marks the items that are left out."""
+    if not (scores < torch.inf).all():
+        raise UserError(DIVERGED)
 
 
 class RankingCollector(Collector):
@@ -25,14 +32,14 @@ class RankingCollector(Collector):
 
     def eval_batch_collect(self, scores: Tensor, interaction: Any, positive_u: Tensor, positive_i: Tensor) -> None:
         if any(self.register.need(key) for key in _PER_BATCH[2:]):
+            _check_finite(scores)
             super().eval_batch_collect(scores, interaction, positive_u, positive_i)
             stored = self.data_struct._data_dict
             self.batches.append({key: stored.pop(key).cpu() for key in _PER_BATCH if key in stored})
             return
         k, (n_users, n_items) = max(self.topk), scores.shape
         values, items = top_k(scores, min(k, n_items))
-        if not (values < torch.inf).all():
-            raise UserError("The model's scores are not finite: training has diverged. Lower learning_rate.")
+        _check_finite(values)  # NaN ranks first
         items = functional.pad(items, (0, k - items.shape[1]))  # a tiny catalogue: fill up with the padding item
         positives = Rows.from_pairs(positive_u.to(items), positive_i.to(items), n_users, n_items)
         hits = positives.contains(torch.arange(n_users, device=items.device)[:, None], items)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import sys
 import time
 import uuid
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
 from recbole_gencf.core.guided import Guided
+from recbole_gencf.core.tensors import empty
 from recbole_gencf.errors import UserError
 from recbole_gencf.files import staged
 from recbole_gencf.host import distributed
@@ -63,7 +65,12 @@ class CarefulTrainer(Trainer):
 
         shown = show_progress and distributed.rank() == 0
         self._progress = tqdm(
-            desc=self.config["model"], initial=self.start_epoch, total=self.epochs, unit="epoch", disable=not shown
+            desc=self.config["model"],
+            initial=self.start_epoch,
+            total=self.epochs,
+            unit="epoch",
+            disable=not shown,
+            mininterval=0.1 if sys.stderr.isatty() else 10,
         )
         try:
             super().fit(train_data, valid_data, verbose, True, False, after_validation)
@@ -165,6 +172,7 @@ class GenCFTrainer(CarefulTrainer):
 
     def __init__(self, config: Any, model: HistoryRecommender) -> None:
         super().__init__(config, model)
+        self._buffer: Tensor | None = None
         self._loss: nn.Module | None = None
         if distributed.world_size() > 1:
             self._loss = DistributedDataParallel(_Loss(model), broadcast_buffers=False, gradient_as_bucket_view=True)
@@ -183,6 +191,15 @@ class GenCFTrainer(CarefulTrainer):
         if self._loss:
             train_data.sampler.set_epoch(epoch_idx)
         return super()._train_epoch(train_data, epoch_idx, loss_func or self._loss)
+
+    def _full_sort_batch_eval(self, batched_data: Any) -> Any:
+        if self._buffer is None or len(self._buffer) < len(batched_data[0]):
+            self._buffer = empty(len(batched_data[0]), self.model.n_items, self.device)
+        self.model.lent = self._buffer
+        try:
+            return super()._full_sort_batch_eval(batched_data)
+        finally:
+            self.model.lent = None
 
     def fit(self, train_data: Any, valid_data: Any = None, *args: Any, **kwargs: Any) -> tuple[float, Any]:
         core = self.model.core

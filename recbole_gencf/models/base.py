@@ -14,6 +14,8 @@ from recbole_gencf.core.tensors import CHUNK_CELLS, empty, spans
 from recbole_gencf.errors import UserError
 from recbole_gencf.models.provenance import Provenance
 
+DIVERGED = "The model's scores are not finite: training has diverged. Lower learning_rate."
+
 
 def interaction_rows(*datasets: Any, padding: bool = False) -> Rows:
     """The positive rows of some parts of a split, one for each RecBole user id, the padding user included.
@@ -44,6 +46,7 @@ class HistoryRecommender(GeneralRecommender):
     core_class: ClassVar[type[Recommender]]
     history_starts: Tensor
     history_items: Tensor
+    lent: Tensor | None = None  # a trainer's buffer for the next scores; fresh memory costs a quarter of the product
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
@@ -84,13 +87,14 @@ class HistoryRecommender(GeneralRecommender):
 
     @torch.no_grad()
     def _scores(self, users: Tensor) -> Tensor:
-        """`[B, n_items]` in a new tensor, since RecBole writes into it. Dropout is off, whatever the mode."""
-        training = self.core.training
-        scores = empty(len(users), self.n_items, users.device)
+        """`[B, n_items]` in a tensor that the caller may write into. Dropout is off, whatever the mode."""
+        training, lent, self.lent = self.core.training, self.lent, None
+        fits = lent is not None and len(lent) >= len(users)
+        scores = lent[: len(users)] if lent is not None and fits else empty(len(users), self.n_items, users.device)
         found = self.core.eval().score(self.histories[users], scores[:, 1:])
         self.core.train(training)
-        if not found.sum().isfinite():
-            raise UserError("The model's scores are not finite: training has diverged. Lower learning_rate.")
+        if not fits and not found.sum().isfinite():  # a lender checks the top scores, which spares this pass
+            raise UserError(DIVERGED)
         scores[:, 0] = torch.finfo(scores.dtype).min
         return scores
 

@@ -30,6 +30,7 @@ class SavedModel:
         self.items, self.users, self.titles = contents.items, contents.users, contents.titles
         self._core, self._device = contents.core.to(device), device
         self._histories = None if contents.histories is None else contents.histories.to(device)
+        self._never = torch.tensor(-torch.inf, device=device)
         self._item_ids = np.array(self.items, dtype=object)
         self._item_index = {item: index for index, item in enumerate(self.items)}
         self._user_index = {user: index for index, user in enumerate(self.users)}
@@ -131,7 +132,7 @@ class SavedModel:
                 if barred is not None:
                     scores.masked_fill_(barred, -torch.inf)
                 if exclude_seen:
-                    scores[batch.users, batch.items] = -torch.inf
+                    scores.index_put_((batch.users, batch.items), self._never)
                 values, items = top_k(scores, k)
             yield self._frame(names[chunk], values.cpu().numpy(), items.cpu().numpy())
         if not len(rows):
