@@ -145,9 +145,8 @@ class Rows:
     def sampled_product(self, left: Tensor, right: Tensor) -> Tensor:
         """`left [B, d] @ right [I, d].T` at this matrix's entries only."""
         # The gradient of `self @ right` with respect to the values is just that, and torch has a kernel for it.
-        with torch.enable_grad(), torch.inference_mode(False):
-            values = torch.zeros(len(self.items), device=self.device, requires_grad=True)
-            return torch.autograd.grad(self.with_values(values) @ right.detach(), values, left.detach().float())[0]
+        kernel = torch.ops.aten._embedding_bag_per_sample_weights_backward
+        return kernel(left.detach().float(), right.detach(), self.items, self.starts, self.users, 0)
 
 
 class _SumOfRows(torch.autograd.Function):

@@ -2,7 +2,7 @@
 
 import json
 import platform
-from importlib.metadata import version
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -51,5 +51,5 @@ def plain_settings(config: Config) -> dict[str, Any]:
 
 
 def versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("recbole", "torch", "numpy", "scipy", "pandas")}
+    libraries = {name: str(import_module(name).__version__) for name in ("recbole", "torch", "numpy", "scipy", "pandas")}
     return {"recbole-gencf": __version__, "python": platform.python_version(), **libraries}

@@ -56,9 +56,9 @@ class FastDataset(Dataset):
     def _filter_nan_user_or_item(self) -> None:
         if not self.config["clean_data"]:
             return super()._filter_nan_user_or_item()
-        for feat in (self.inter_feat, self.user_feat, self.item_feat):
-            if feat is not None:
-                feat.dropna(subset=[field for field in (self.uid_field, self.iid_field) if field in feat], inplace=True)
+        for name in self.feat_name_list:
+            feat = getattr(self, name)
+            setattr(self, name, feat.dropna(subset=feat.columns.intersection([self.uid_field, self.iid_field])).copy())
 
     def _remove_duplication(self) -> None:
         super()._remove_duplication()
