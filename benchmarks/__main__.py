@@ -102,7 +102,11 @@ class Benchmark:
             ]
             self.job("command", words=[*words, "--result_file=result.json"])
             checkpoint = Path(json.loads((self.scratch / "result.json").read_bytes())["checkpoint"])
-        yield "gowalla", "StageCF", self.job("literal_stagecf", checkpoint=str(checkpoint.absolute()), users=64)
+        yield (
+            "gowalla",
+            "StageCF",
+            self.job("literal_stagecf", checkpoint=str(checkpoint.absolute()), users=self.options.users),
+        )
 
     def serving(self):
         """Saved models after 3 epochs, or those of --model_dirs, and `import` on 10 million rows."""
@@ -145,6 +149,7 @@ def main():
     parser.add_argument("--models", nargs="+")
     parser.add_argument("--data_path", type=Path, default=Path("dataset"))
     parser.add_argument("--batch_size", type=int, default=4096, help="for the suite scale")
+    parser.add_argument("--users", type=int, default=128, help="how many the StageCF samplers are timed on")
     parser.add_argument("--checkpoint", type=Path)
     parser.add_argument("--model_dirs", type=Path, nargs="+", default=[])
     options = parser.parse_args()

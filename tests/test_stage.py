@@ -44,7 +44,8 @@ def test_the_bridge_with_the_true_q_has_the_forward_marginals_and_ends_at_x0():
     times, generator = torch.linspace(4, 0, 9), torch.Generator().manual_seed(0)
     x = torch.binomial(torch.full((1, 40_000), float(K)), torch.full((1, 40_000), times[0].neg().exp()))
     for now, then in pairwise(times.neg().exp().tolist()):
-        x += samplers.bridge(K - x, K - x, torch.full_like(x, (then - now) / (1 - now)), generator).dense()
+        room, rate = (K - x).flatten(), torch.full((40_000,), (then - now) / (1 - now))
+        x += samplers.bridge(K - x, lambda cells, a=room, b=rate: (a[cells], b[cells]), generator).dense()
         assert x.mean() == pytest.approx(K * then, rel=0.01)
         assert x.var() == pytest.approx(K * then * (1 - then), rel=0.04)
     assert (x == K).all()

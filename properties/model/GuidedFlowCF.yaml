@@ -11,5 +11,5 @@ learning_rate: 0.002
 train_batch_size: ~
 
 guide_weight: ~         # ~ chooses the blend and reranks; a number fixes it, from 0 (network alone) to 1 (guide alone)
-guide_neighbours: 1000  # ridge weights kept for each item, when there are over 4,096 items
+guide_neighbours: ~     # ridge weights kept for each of over 4,096 items; ~ is 2^25 in all, and at least 1,000 each
 guide_rank: 512         # eigenvectors in the low-pass filter, at most a 16th of the users or items

@@ -33,7 +33,7 @@ CANDIDATES = 100  # how many of a user's unseen items are reranked
 @dataclass(frozen=True)
 class GuideSettings(Settings):
     guide_weight: float | None = checked(optional(number(0, 1)))
-    guide_neighbours: int = checked(whole(1))
+    guide_neighbours: int | None = checked(optional(whole(1)))
     guide_rank: int = checked(whole(1))
 
 
@@ -90,7 +90,8 @@ class Guided(Recommender):
         self.guide.fit_low_pass(train, self.settings.guide_rank)
         if valid is not None:
             self.ridge.copy_(torch.tensor(astuple(choose_ridge(train, valid, self.guide.vectors)), dtype=torch.float64))
-        self.guide.fit_ridge(train, Ridge(*self.ridge.tolist()), self.settings.guide_neighbours)
+        width = self.settings.guide_neighbours or max(1000, 2**25 // self.n_items)
+        self.guide.fit_ridge(train, Ridge(*self.ridge.tolist()), width)
 
     @torch.no_grad()
     def fit_guide(self, train: Rows, valid: Rows | None) -> None:

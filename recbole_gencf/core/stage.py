@@ -111,7 +111,7 @@ class StageCF(Recommender):
             return self._output(embedded, 0 if settings.scheme == "M0" else settings.sampling_time, out)
         out = empty(len(histories), self.n_items, histories.device) if out is None else out
         generator = torch.Generator(histories.device).manual_seed(settings.seed)
-        for chunk in spans(len(histories), max(64, CHUNK_CELLS // 4 // self.n_items)):
+        for chunk in spans(len(histories), min(256, CHUNK_CELLS // self.n_items)):
             if settings.noise == "gaussian":
                 out[chunk] = denoise(network, settings, histories[chunk].dense())
             else:
@@ -132,20 +132,26 @@ class StageCF(Recommender):
         settings, item_in = self.settings, self.network.item_in
         stages, sampler = settings.n_stages, SAMPLERS[settings.chosen_sampler]
         x, embedded = stages * histories.dense(), stages * (histories @ item_in)
-        affinity = self.graph.affinity(histories).dense()
-        survival = self.survival(x.new_tensor(settings.sampling_time), affinity)
+        affinity, output = self.graph.affinity(histories).dense(), torch.empty_like(x)
+
+        def limits(start: float, end: float, cells: Tensor | slice) -> tuple[Tensor, Tensor]:
+            related = affinity.view(-1)[cells]
+            now, then = (self.survival(x.new_tensor(time), related) for time in (start, end))
+            return stages - x.view(-1)[cells], (then - now).div_((1 - now).clamp_(min=1e-12)).clamp_(0, 1)
+
         for start, end in settings.sampling_times:
-            output = self._output(embedded / x.norm(dim=1, keepdim=True).clamp(min=1e-12), start)
+            self._output(embedded / x.norm(dim=1, keepdim=True).clamp(min=1e-12), start, output)
             if settings.scheme == "M2":  # the network predicts r_u itself
                 q = (stages * output - x).relu_()
             else:
-                q = output.sigmoid().mul_(self.ceiling(x.new_tensor(start)))
-            now, survival = survival, self.survival(x.new_tensor(end), affinity)
-            rate = (survival - now).div_((1 - now).clamp_(min=1e-12)).clamp_(0, 1)
-            gain = sampler(q, stages - x, rate, generator)
+                q = output.sigmoid_().mul_(ceiling := self.ceiling(x.new_tensor(start)))
+            gain = sampler(q, partial(limits, start, end), generator)
             embedded += gain @ item_in
-            x += gain.dense() if isinstance(gain, Rows) else gain
+            if isinstance(gain, Rows):
+                x.index_put_((gain.users, gain.items), gain.weights, accumulate=True)
+            else:
+                x += gain
         if settings.scheme == "M2":
             return output
         # Counts tie, so the last estimate orders items with equal counts. It is too small to pass a higher count.
-        return x if settings.chosen_sampler == "mean" else x.add_(output.sigmoid_(), alpha=0.5)
+        return x if settings.chosen_sampler == "mean" else x.add_(q.div_(ceiling), alpha=0.5)

@@ -51,5 +51,7 @@ def plain_settings(config: Config) -> dict[str, Any]:
 
 
 def versions() -> dict[str, str]:
-    libraries = {name: str(import_module(name).__version__) for name in ("recbole", "torch", "numpy", "scipy", "pandas")}
+    libraries = {
+        name: str(import_module(name).__version__) for name in ("recbole", "torch", "numpy", "scipy", "pandas")
+    }
     return {"recbole-gencf": __version__, "python": platform.python_version(), **libraries}
