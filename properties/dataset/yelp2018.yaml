@@ -18,6 +18,7 @@ model_settings:
     sampled_items: 3000
     gamma: 1.0
   FlowCF: &flow
+    epochs: 55  # validation still gains a little after this
     dims_mlp: [600]
     train_batch_size: 2048
     learning_rate: 0.002
