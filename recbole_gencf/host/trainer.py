@@ -76,7 +76,7 @@ class CarefulTrainer(Trainer):
             super().fit(train_data, valid_data, verbose, True, False, after_validation)
         finally:
             self._progress.close()
-            self.tensorboard.close()
+        self.tensorboard.close()  # not after Ctrl-C, which can leave its queue waiting for minutes
         if self._best_weights is None:  # it stopped before its first validation
             self._save_checkpoint(self.epochs - 1, verbose)
         load_weights(self.model, self._best_weights or {})
