@@ -1,13 +1,14 @@
 """The files in `properties/`: model defaults, data set presets, search spaces and studies."""
 
-from importlib import resources
 from pathlib import Path
 
 from recbole_gencf.errors import unknown
 
 
 def properties_folder() -> Path:
-    return Path(str(resources.files("recbole_gencf.properties")))
+    """A wheel has it inside the package, and a checkout beside it."""
+    inside = Path(__file__).with_name("properties")
+    return inside if inside.is_dir() else inside.parent.with_name("properties")
 
 
 def shipped(kind: str) -> dict[str, Path]:
