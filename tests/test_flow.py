@@ -30,12 +30,12 @@ def test_loss_and_gradients_equal_the_dense_ones(model_class, n_users, dims):
 
 @pytest.mark.parametrize("normalize", [False, True])
 @pytest.mark.parametrize(("n_steps", "s_steps"), [(9, 1), (9, 2), (9, 3), (5, 5), (50, 2)])
-@pytest.mark.parametrize("n_users", [50, 1100], ids=["plain product", "norm bounds"])
+@pytest.mark.parametrize("n_users", [50, 1100])
 def test_scores_equal_algorithm_2(n_steps, s_steps, normalize, n_users):
     x = random_rows(n_users, 80, 0.1)
     model = core_model(FlowCF, x, n_steps=n_steps, s_steps=s_steps, normalize_input=normalize).eval()
     with torch.no_grad():
-        model.network.item_out[::3] *= 8  # some items then turn on, and the norm bound rules others out
+        model.network.item_out[::3] *= 8  # some items then turn on, and the bound rules others out
         expected, state = oracles.flow_scores(model, x.dense(), discrete=True)
         assert (state > x.dense()).any() == (s_steps > 1)
         assert_close(model.score(x), expected, atol=1e-4, rtol=1e-4)

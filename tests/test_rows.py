@@ -6,7 +6,7 @@ from support import random_rows
 from torch.testing import assert_close
 
 from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.tensors import dropout, product, top_k
+from recbole_gencf.core.tensors import dropout, linear, product, tanh_, top_k
 
 
 @pytest.mark.parametrize("density", [0, 0.05, 0.5, 1])
@@ -44,9 +44,23 @@ def test_product_writes_into_a_view(n_users, n_items):
     assert_close(out, torch.cat([torch.zeros(n_users, 1), left @ right.T], dim=1))
 
 
+@pytest.mark.parametrize("shape", [(3, 5, 4), (200, 31, 700), (900, 30, 1), (30_000, 1, 2)], ids=str)
+def test_linear_and_its_gradients(shape):
+    n_rows, width, n_outputs = shape
+    inputs = [torch.randn(size, requires_grad=True) for size in ((n_rows, width), (n_outputs, width), (n_outputs,))]
+    found, expected, upstream = linear(*inputs), torch.nn.functional.linear(*inputs), torch.randn(n_rows, n_outputs)
+    assert_close(found, expected, atol=1e-4, rtol=1e-4)
+    assert_close(*(torch.autograd.grad(each, inputs, upstream) for each in (found, expected)), atol=1e-3, rtol=1e-3)
+
+
+def test_tanh():
+    x = torch.randn(300, 300) * torch.logspace(-4, 3, 300)
+    assert_close(tanh_(x.clone()), x.tanh(), atol=3e-7, rtol=0)
+
+
 @pytest.mark.parametrize(("n_items", "k"), [(30, 30), (3000, 1), (3127, 20), (40_003, 50)])
 def test_top_k(n_items, k):
-    scores = torch.randn(6, n_items)
+    scores = torch.randn(60, n_items)
     scores[0, -1], scores[1, k:] = 99, -torch.inf
     assert_close(top_k(scores, k), tuple(scores.topk(k)))
 

@@ -12,7 +12,7 @@ from recbole_gencf.core.priors import DENSE_PRIORS, behavior_prior, interpolate
 from recbole_gencf.core.recommender import Recommender, in_chunks
 from recbole_gencf.core.rows import Rows
 from recbole_gencf.core.settings import checked, choice, flag, whole
-from recbole_gencf.core.tensors import product, spans
+from recbole_gencf.core.tensors import product
 from recbole_gencf.errors import UserError
 
 
@@ -99,46 +99,48 @@ class FlowCF(CFlowCF):
         return self.network.corrupt(torch.rand_like(mean).lt_(mean), self.settings.normalize_input)
 
     def score(self, histories: Rows, out: Tensor | None = None) -> Tensor:
-        """Algorithm 2. `X_t` is the history, which always stays on, and the few items that steps have `added`."""
-        network = self.network
+        """Algorithm 2. `X_t` is the history, which always stays on, and the few items that steps have `added`.
+
+        Most users gain none. So the last step is taken first, from the history, and again only for those who do.
+        """
+        network, v = self.network, self.network.item_out
         from_history = histories @ network.item_in
         added: Rows | None = None
 
-        def hidden(steps_left: int) -> Tensor:
-            embedded = from_history if added is None else from_history + added @ network.item_in
+        def hidden(steps_left: int, users: Tensor | slice = slice(None)) -> Tensor:
+            embedded, sizes = from_history[users], histories.sizes[users]
+            if added is not None:
+                embedded, sizes = embedded + added[users] @ network.item_in, sizes + added.sizes[users]
             if self.settings.normalize_input:
-                sizes = histories.sizes if added is None else histories.sizes + added.sizes
                 embedded = embedded * sizes.clamp(min=1).rsqrt()[:, None]
             return self._hidden(embedded, steps_left)
 
+        last = hidden(1)
+        scores = product(last, v, out)
         # By Equation 22, with n steps left, a 0 turns on if its prediction reaches n/2, and a 1 stays on from 1 - n/2.
         for steps_left in range(self.settings.s_steps, 1, -1):
             h = hidden(steps_left)
             if added is not None:
-                added = added.where(added.sampled_product(h, network.item_out) >= 1 - steps_left / 2)
-            if (found := self._reaching(h, steps_left / 2)) is not None:
+                added = added.where(added.sampled_product(h, v) >= 1 - steps_left / 2)
+            if (found := self._reaching(h, steps_left / 2, last, scores)) is not None:
                 found = found.where(~histories.contains(found.users, found.items))
                 added = found if added is None else added.union(found)
-        return product(hidden(1), network.item_out, out)
+        if added is not None and len(added.items):
+            changed = added.sizes.nonzero()[:, 0]
+            scores.index_copy_(0, changed, product(hidden(1, changed), v))
+        return scores
 
-    def _reaching(self, h: Tensor, level: float) -> Rows | None:
-        """The cells of `H V'` that reach `level`, if any do. By `h . v <= |h| |v|`, most items need no product."""
+    def _reaching(self, h: Tensor, level: float, near: Tensor, known: Tensor) -> Rows | None:
+        """The cells of `H V'` that reach `level`, if any may, given `known = near V'` for `near` close to `H`.
+
+        By `h . v <= near . v + |h - near| |v|`, most users and items need no product.
+        """
         v = self.network.item_out
-        if len(h) * v.numel() <= 2**20:  # here the bounds would cost more than the product
-            scores = product(h, v)
-            return Rows.from_dense(scores >= level).with_values(None) if len(h) and scores.max() >= level else None
-        lengths, bias = self.network.derived("lengths", lambda: torch.stack([v[:, :-1].norm(dim=1), v[:, -1]]))
-        radii, order = h[:, :-1].norm(dim=1).sort()
-        users, items = [], []
-        for group in spans(len(h), 256 if h.is_cpu else len(h)):
-            # The margin covers rounding.
-            candidates = (torch.addcmul(bias, lengths, radii[group.stop - 1]) >= 0.999 * level).nonzero().flatten()
-            if not len(candidates):
-                continue
-            scores = product(h.index_select(0, order[group]), v.index_select(0, candidates))
-            rows = (scores.amax(1) >= level).nonzero().flatten()
-            if len(rows):
-                row, column = (scores[rows] >= level).nonzero(as_tuple=True)
-                users.append(order[group][rows[row]])
-                items.append(candidates[column])
-        return Rows.from_pairs(torch.cat(users), torch.cat(items), len(h), self.n_items) if users else None
+        longest = self.network.derived("longest", lambda: v[:, :-1].norm(dim=1).max())
+        floors = 0.999 * level - (h - near).norm(dim=1) * longest  # the margin covers rounding
+        users = (known.amax(1) >= floors).nonzero()[:, 0]
+        if not len(users):
+            return None
+        items = (known.index_select(0, users).sub_(floors[users, None]).amax(0) >= 0).nonzero()[:, 0]
+        row, column = (product(h[users], v[items]) >= level).nonzero(as_tuple=True)
+        return Rows.from_pairs(users[row], items[column], len(h), self.n_items)

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.tensors import CHUNK_CELLS, spans
+from recbole_gencf.core.tensors import CHUNK_CELLS, linear, spans
 
 
 def squared_error(h: Tensor, v: Tensor, target: Rows) -> Tensor:
@@ -25,8 +25,9 @@ def squared_error(h: Tensor, v: Tensor, target: Rows) -> Tensor:
         n_users, width = h.shape
         matched, d_v = target @ v, target.T @ h
         if 3 * n_users * len(v) > 2 * (n_users + len(v)) * width:
-            d_h = torch.addmm(matched, h, _gram(v), beta=-1)
-            d_v.addmm_(v, _gram(h), beta=-1)
+            d_h, gram = linear(h, _gram(v)).sub_(matched), _gram(h)
+            for items in spans(len(v), 4096):
+                torch.sub(linear(v[items], gram), d_v[items], out=d_v[items])
         else:  # few users and a wide layer: the plain order of the products is cheaper
             scores = h @ v.T
             d_h = torch.addmm(matched, scores, v, beta=-1)

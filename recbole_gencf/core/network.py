@@ -13,7 +13,7 @@ from torch.nn import functional
 from recbole_gencf.core.graph import leading_eigenvectors, normalised
 from recbole_gencf.core.rows import Rows
 from recbole_gencf.core.settings import Settings, checked, choice, number, rate, several, whole
-from recbole_gencf.core.tensors import dropout
+from recbole_gencf.core.tensors import dropout, linear, tanh_
 
 Matrix = TypeVar("Matrix", Rows, Tensor)
 
@@ -81,7 +81,8 @@ class Network(nn.Module):
         if isinstance(x, Tensor):
             return dropout(functional.normalize(x) if normalize else x, lost)
         rows = unit_rows(x) if normalize else x
-        return rows.with_values(dropout(rows.weights, lost))
+        rows = rows.with_values(dropout(rows.weights, lost))
+        return rows.where(rows.weights != 0) if lost else rows
 
     def hidden(self, embedded: Tensor, t: Tensor | float) -> Tensor:
         """The last hidden rows with a column of ones, `[B, d + 1]`, from `x @ item_in`.
@@ -96,9 +97,9 @@ class Network(nn.Module):
         shift = (
             from_time(t) if isinstance(t, Tensor) else self.derived(t, lambda: from_time(embedded.new_full((1,), t)))
         )
-        h = dropout((embedded + shift).tanh_(), lost)
+        h = dropout(tanh_(embedded + shift), lost)
         for layer in self.layers:
-            h = dropout(layer(h).tanh_(), lost)
+            h = dropout(tanh_(linear(h, *layer.parameters())), lost)
         return functional.pad(h.float(), (0, 1), value=1)
 
     def derived(self, name: str | float, compute: Callable[[], Tensor]) -> Tensor:

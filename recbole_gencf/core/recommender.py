@@ -10,7 +10,7 @@ from torch.utils.checkpoint import checkpoint
 
 from recbole_gencf.core.network import Network, NetworkSettings
 from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.tensors import CHUNK_CELLS, spans
+from recbole_gencf.core.tensors import CHUNK_CELLS, keep_freed_memory, spans
 
 
 class Recommender(nn.Module):
@@ -24,6 +24,7 @@ class Recommender(nn.Module):
 
     def __init__(self, n_items: int, settings: Any) -> None:
         super().__init__()
+        keep_freed_memory()
         self.n_items = n_items
         self.settings = settings
         self.trained = Network(n_items, settings)

@@ -78,7 +78,8 @@ class Rows:
     def __getitem__(self, index: Tensor | slice) -> Rows:
         """The chosen rows, in the order given."""
         if isinstance(index, slice):
-            starts = self.starts[index.start : index.stop + 1]
+            first, end, _ = index.indices(len(self))
+            starts = self.starts[first : end + 1]
             part = slice(int(starts[0]), int(starts[-1]))
             values = None if self.values is None else self.values[part]
             return Rows(starts - part.start, self.items[part], self.n_items, values)

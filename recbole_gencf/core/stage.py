@@ -88,7 +88,7 @@ class StageCF(Recommender):
             x_t = self.burn_down(t[histories.users], affinity.own)
             ceiling, missing = self.ceiling(t) / settings.n_stages, 1 - x_t / settings.n_stages
         shown = network.corrupt(histories.with_values(x_t), normalize=True)
-        h = network.hidden(shown.where(shown.weights > 0) @ network.item_in, t / settings.diffusion_time)
+        h = network.hidden(shown @ network.item_in, t / settings.diffusion_time)
         if settings.scheme == "M2":
             return squared_error(h, network.item_out, histories) * self.n_items  # a sum over items, as below
 

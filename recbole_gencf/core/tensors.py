@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 CHUNK_CELLS = 2**23  # how many cells of a users x items matrix are worked on at a time
 
@@ -14,10 +15,27 @@ def empty(rows: int, columns: int, device: torch.device) -> Tensor:
     return torch.empty(rows, columns, device=device)
 
 
+def keep_freed_memory() -> None:
+    """glibc hands large freed blocks back to the kernel, and each step then pays to get them again.
+
+    Once it has seen a block of nearly 32 MiB freed, it keeps those up to that size (see M_MMAP_THRESHOLD in mallopt).
+    """
+    np.empty(2**25 - 2**16, dtype=np.uint8)
+
+
 def spans(length: int, size: int) -> list[slice]:
     """Slices of at most `size` that cover `range(length)`."""
     size = max(size, 1)
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`x [B, d] @ weight [n, d].T + bias`. As a 1x1 convolution it runs on oneDNN, which beats MKL on AMD's CPUs."""
+    if len(x) < 64 or not (x.is_cpu and torch.backends.mkldnn.is_available()):
+        return functional.linear(x, weight, bias)
+    image = x[None, :, None].permute(0, 3, 1, 2)
+    # The dilation changes no value. Without it, torch would not use oneDNN on one thread.
+    return functional.conv2d(image, weight[..., None, None], bias, dilation=2).permute(0, 2, 3, 1).flatten(0, 2)
 
 
 def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
@@ -35,27 +53,34 @@ def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
     if len(left) < 64 or not left.is_cpu:
         return torch.mm(left, right.T, out=out)
     for rows in spans(len(left), 1024):  # small tiles stay in a CPU's cache
-        for columns in spans(len(right), 512):
-            torch.mm(left[rows], right[columns].T, out=out[rows, columns])
+        for columns in spans(len(right), 1024):
+            out[rows, columns] = linear(left[rows], right[columns])
     return out
 
 
-def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+def top_k(scores: Tensor, k: int, ordered: bool = True) -> tuple[Tensor, Tensor]:
     """The values and columns of each row's `k` highest scores, as `torch.topk` gives them.
 
     The columns are dealt into groups. The k best cells lie in the k groups with the highest maxima.
     """
     n_rows, n_columns = scores.shape
-    depth = min(int((n_columns / k) ** 0.5 / 2), 32)
-    if depth < 4 or scores.numel() < 2**14:
-        return scores.topk(k)
+    depth = min(round((n_columns / k) ** 0.33), 16)
+    if depth < 3 or scores.numel() < 2**14:
+        return scores.topk(k, sorted=ordered)
     groups = n_columns // depth
-    best = scores[:, : depth * groups].unflatten(1, (depth, groups)).amax(1).topk(k, sorted=False).indices
+    best = top_k(scores[:, : depth * groups].unflatten(1, (depth, groups)).amax(1), k, ordered=False)[1]
     columns = torch.arange(n_columns, device=scores.device)
     members = (best[:, None, :] + columns[: depth * groups : groups, None]).flatten(1)
     candidates = torch.cat([members, columns[depth * groups :].expand(n_rows, -1)], dim=1)
-    values, places = scores.gather(1, candidates).topk(k)
+    values, places = scores.gather(1, candidates).topk(k, sorted=ordered)
     return values, candidates.gather(1, places)
+
+
+def tanh_(x: Tensor) -> Tensor:
+    """In place. Where no gradient is needed, `2 sigmoid(2x) - 1` takes a third of the time of MKL's tanh on AMD."""
+    if x.requires_grad or x.numel() < 2**15 or not x.is_cpu:
+        return x.tanh_()
+    return x.mul_(2).sigmoid_().mul_(2).sub_(1)
 
 
 def dropout(x: Tensor, rate: float) -> Tensor:
