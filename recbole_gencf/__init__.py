@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from recbole_gencf.serving.model import SavedModel
 
 __all__ = ["UserError", "load", "preset", "register"]
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 
 Model = TypeVar("Model", bound=type)
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import yaml
 from scipy import stats
-from support import SMALL, flags, refusal, train
+from support import SMALL, command, flags, refusal, train
 
 from recbole_gencf.cli import main
 from recbole_gencf.experiments import compare
@@ -32,6 +32,11 @@ def test_runs_equal_single_ones_and_are_kept(monkeypatch):
     monkeypatch.setattr(compare, "fit", None)
     assert main(words) == 0
     assert pd.read_csv("out/results.csv").equals(results)
+
+
+def test_a_model_of_one_epoch_is_validated_whatever_the_eval_step():
+    often, seldom = (command("train", model="EASE", dataset="toy", refit=True, eval_step=step) for step in (1, 3))
+    assert (seldom["best_valid_result"], seldom["test_result"]) == (often["best_valid_result"], often["test_result"])
 
 
 def test_a_failed_run_is_recorded_and_names_stay_text():

@@ -1,11 +1,13 @@
-"""Gathering what RecBole's metrics need from a batch of scores, with no dense matrix of positives."""
+"""Gathering what RecBole's metrics need from a batch of scores, with no dense matrix and no loop over users."""
 
 import copy
 from typing import Any
 
+import numpy as np
 import torch
 from recbole.evaluator import Collector
 from recbole.evaluator.collector import DataStruct
+from recbole.evaluator.metrics import NDCG
 from torch import Tensor
 from torch.nn import functional
 
@@ -53,3 +55,12 @@ class RankingCollector(Collector):
         for key in batches[0]:
             self.latest.set(key, torch.cat([batch[key] for batch in batches]))
         return self.latest
+
+
+class LooplessNDCG(NDCG):
+    """RecBole's NDCG, whose own code loops over the users."""
+
+    def metric_info(self, pos_index: np.ndarray, pos_len: np.ndarray) -> np.ndarray:
+        places = np.arange(pos_index.shape[1])
+        discounts = 1 / np.log2(places + 2)
+        return np.cumsum(pos_index * discounts, axis=1) / discounts.cumsum()[np.minimum(places, pos_len[:, None] - 1)]

@@ -23,7 +23,7 @@ from recbole_gencf.errors import UserError
 from recbole_gencf.files import staged
 from recbole_gencf.host import distributed
 from recbole_gencf.host.checkpoints import load_weights, read_checkpoint
-from recbole_gencf.host.collector import RankingCollector
+from recbole_gencf.host.collector import LooplessNDCG, RankingCollector
 from recbole_gencf.models.base import HistoryRecommender, interaction_rows
 
 
@@ -38,6 +38,9 @@ class CarefulTrainer(Trainer):
         name = f"{config['model']}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}.pth"
         self.saved_model_file = distributed.gather(str(Path(self.checkpoint_dir, name)))[0]
         self.eval_collector = RankingCollector(self.config)
+        if "ndcg" in self.evaluator.metric_class:
+            self.evaluator.metric_class["ndcg"] = LooplessNDCG(self.config)
+        self.eval_step: int = min(self.eval_step, self.epochs)  # EASE and its like have just cut `epochs` to 1
         self.best_epoch = -1
         self.curve: list[dict[str, float]] = []  # a point for each validation: epoch, seconds, score
         self._best_weights: dict[str, Any] | None = None
