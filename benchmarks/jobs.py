@@ -3,48 +3,22 @@
 import copy
 import itertools
 import json
-import resource
-import statistics
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
-STARTED = time.perf_counter()
+from benchmarks.stopwatch import Stopwatch, Trained, peak_gb, seconds
 
 
-def seconds(call, repeats=1):
-    """The median time of `call`, waiting for the GPU if there is one."""
-    import torch
+def settings(dataset, data_path):
+    from benchmarks.data import settings_for
 
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-class Laps(dict):
-    last = STARTED
-
-    def end(self, name):
-        self[name], self.last = time.perf_counter() - self.last, time.perf_counter()
-
-
-def _config(model, dataset, settings):
-    from recbole.config import Config
-
-    if model == "DenseFlowCF":
-        from benchmarks.dense import register_dense_flowcf
-
-        register_dense_flowcf()
-    return Config(model, dataset, config_dict=settings)
+    return settings_for(dataset, Path(data_path), Path.cwd())
 
 
 def bare_ranking(n_users, n_items, width, device="cpu"):
-    """The limit of scoring everyone: one matrix product and torch's top-k, on random numbers."""
+    """The limit of scoring everyone: one `torch.mm` and `torch.topk`, on random numbers."""
     import torch
 
     batch = min(n_users, 2**25 // n_items)
@@ -53,65 +27,35 @@ def bare_ranking(n_users, n_items, width, device="cpu"):
     return seconds(lambda: torch.mm(left, right.T, out=out).topk(20), 5) * n_users / batch
 
 
-def stages(model, dataset, settings, repeats, batches=None, serve=False):
-    """RecBole's pipeline, step by step. With `batches`, only so many are timed, and scaled up to the epoch."""
-    import recbole_gencf  # noqa: I001
-    from recbole.data import create_dataset, data_preparation
-    from recbole.utils import get_trainer, init_seed
-
-    laps, config = Laps(), _config(model, dataset, settings)
-    laps.end("import")
-    init_seed(config["seed"], True)
-    train, valid, _ = data_preparation(config, create_dataset(config))
-    laps.end("data")
-    recommender = config.model_class(config, train.dataset).to(config["device"])
-    trainer = get_trainer(config["MODEL_TYPE"], model)(config, recommender)
-    trainer.eval_collector.data_collect(train)
-    laps.end("build")
-    shares = [1, 1]
-    for index, loader in enumerate((train, valid) if batches else ()):
-        chosen = list(itertools.islice(loader.batch_sampler, batches))
-        shares[index] = sum(map(len, chosen)) / loader.sample_size
-        vars(loader)["batch_sampler"] = chosen
-    core, epochs = getattr(recommender, "core", None), itertools.count()
-    if guided := hasattr(core, "guide"):
-        core._alone = True
-    times = [
-        (seconds(lambda: trainer._train_epoch(train, next(epochs))), seconds(lambda: trainer._valid_epoch(valid)))
-        for _ in range(repeats)
-    ]
-    for name, column, share in zip(("epoch", "validation"), zip(*times, strict=True), shares, strict=True):
-        laps[name] = statistics.median(column) / share
-    if guided:
-        from recbole_gencf.models.base import interaction_rows
-
-        core._alone, rows = False, interaction_rows(valid.dataset).to(config["device"])
-        laps["guide"] = seconds(lambda: core.fit_guide(recommender.histories, rows))
-    if serve:
-        from recbole_gencf.experiments.export import export
-
-        export(config, recommender, [train.dataset], Path("served"))
-        saved = recbole_gencf.load("served")
-        laps["recommend for 5,000"] = seconds(lambda: saved.recommend(saved.users[:5000]))
-    elif model == "FlowCF":
-        laps["limit"] = bare_ranking(valid.sample_size, core.n_items, core.settings.dims_mlp[-1], config["device"])
-    return laps
-
-
-def command(words):
+def command(words, model=None):
+    watch = Stopwatch()
     from recbole_gencf.cli import main
 
+    if model:
+        watch.training(model)
+    elif words[0] == "recommend":
+        watch.recommending()
     assert main(words) == 0
-    return {}
+    return watch.stages()
 
 
-def run_recbole(model, dataset, settings):
+def run_recbole(model, dataset, settings, batches=None, test=True):
+    watch = Stopwatch()
     import recbole_gencf  # noqa: F401, I001
     from recbole.quick_start import run_recbole
 
-    _config(model, dataset, dict(settings))
-    run_recbole(model, dataset, config_dict=settings)
-    return {}
+    if model == "DenseFlowCF":
+        from benchmarks.dense import register_dense_flowcf
+
+        register_dense_flowcf()
+    watch.training(model, batches, test)
+    with suppress(Trained):
+        run_recbole(model, dataset, config_dict=settings)
+    measured, start = watch.stages(), time.perf_counter()
+    if core := getattr(watch.model, "core", None):
+        shape = watch.model.n_users - 1, core.n_items, core.settings.dims_mlp[-1]
+        measured["limit"] = bare_ranking(*shape, watch.model.device)
+    return measured | {"aside": time.perf_counter() - start}
 
 
 def literal_stagecf(checkpoint, users):
@@ -151,21 +95,21 @@ def literal_stagecf(checkpoint, users):
 def serving(model_dir):
     import torch  # noqa: F401
 
-    laps = Laps()
-    laps.end("import torch")
     import recbole_gencf
 
+    start = time.perf_counter()
     model = recbole_gencf.load(model_dir)
-    laps.end("load")
-    model.recommend(model.users[:1])
-    laps.end("first call")
     users = itertools.cycle(model.users[:: len(model.users) // 200])
-    laps["one user, ms"] = 1000 * seconds(lambda: model.recommend([next(users)], k=20), 200)
     width = json.loads(Path(model_dir, "model.json").read_bytes())["settings"]["dims_mlp"][-1]
-    laps["all users"] = seconds(lambda: model.recommend(k=20))
-    laps["limit"] = bare_ranking(len(model.users), len(model.items), width)
-    laps["ALS one user, ms"] = 1000 * _als_call(len(model.items), width)
-    return laps
+    return {
+        "load": time.perf_counter() - start,
+        "first call": seconds(lambda: model.recommend(model.users[:1])),
+        "one user, ms": 1000 * seconds(lambda: model.recommend([next(users)], k=20), 200),
+        "all users": seconds(lambda: model.recommend(k=20)),
+        "peak GB": peak_gb(),
+        "limit": bare_ranking(len(model.users), len(model.items), width),
+        "ALS one user, ms": 1000 * _als_call(len(model.items), width),
+    }
 
 
 def _als_call(n_items, width):
@@ -183,6 +127,4 @@ def _als_call(n_items, width):
 if __name__ == "__main__":
     name, arguments = sys.argv[1], json.loads(sys.argv[2])
     del sys.argv[1:]  # RecBole reads the command line
-    measured = globals()[name](**arguments)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6 / 1.024)
-    print("\n" + json.dumps(measured | {"peak GB": peak}))
+    print("\n" + json.dumps(globals()[name](**arguments)))
