@@ -91,6 +91,14 @@ def test_hopeless_runs_stop_with_the_cause(capsys, setting, cause):
     assert cause in capsys.readouterr().err.splitlines()[-1]
 
 
+@pytest.mark.parametrize("key", ["guide_neighbours", "eval_batch_size", "graph_rank"])
+def test_what_cannot_fit_is_refused_with_its_setting(capsys, monkeypatch, tmp_path, key):
+    write_inter(tmp_path / "dataset/wide/wide.inter", [(row // 3, row) for row in range(90_000)])
+    monkeypatch.setattr("recbole_gencf.core.memory.memory_limit", lambda device: 4 * 10**9)
+    assert main(["train", "--model=GuidedStageCF", "--dataset=wide", "--dims_mlp=[8]", f"--{key}={10**12}"]) == 2
+    assert f"Lower {key}" in capsys.readouterr().err.splitlines()[-1]
+
+
 def test_ctrl_c_keeps_the_best_checkpoint():
     words = [*TRAIN[1:], *flags(SMALL | {"epochs": 10**6, "stopping_step": 10**6})]
     with subprocess.Popen(

@@ -18,7 +18,7 @@ from recbole_gencf.host.checkpoints import read_checkpoint
 
 def ridge_scores(rows, settings, width=1000):
     fitted = Guide()
-    fitted.fit_low_pass(rows, 16)
+    fitted.fit_low_pass(rows, 7)
     fitted.fit_ridge(rows, settings, width)
     return fitted.ridge_scores(rows)
 

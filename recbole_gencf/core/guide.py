@@ -33,13 +33,12 @@ class Guide(nn.Module):
 
     def fit_low_pass(self, train: Rows, rank: int) -> None:
         self.degrees = train.item_counts().clamp(min=1).float()
-        rank = min(rank, max(1, min(train.n_items, len(train)) // 16))  # near full rank it would pass everything
         self.vectors = leading_eigenvectors(normalised(train), rank, iterations=4)[1]
 
     def fit_ridge(self, train: Rows, ridge: Ridge, width: int) -> None:
         """Call `fit_low_pass` first: its eigenvectors group the items of a large catalogue into blocks."""
         if train.n_items > DENSE_ITEMS:
-            self.targets, self.weights = pruned_weights(train, ridge, self.vectors[:, :64], min(width, train.n_items))
+            self.targets, self.weights = pruned_weights(train, ridge, self.vectors[:, :64], width)
             return
         gram = gram_matrix(train, ridge.user_power, torch.arange(train.n_items, device=train.device))
         self.weights = rescaled(solve(gram, ridge), self.degrees, self.degrees, ridge)

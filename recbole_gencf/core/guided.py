@@ -65,6 +65,20 @@ class Guided(Recommender):
     def inference(self) -> str:
         return f"{super().inference}, guide weight {self.guide_weight:g}" + (", reranked" if self._reranks else "")
 
+    @property
+    def _neighbours(self) -> int:
+        return min(self.settings.guide_neighbours or max(1000, 2**25 // self.n_items), self.n_items)
+
+    def _rank(self, n_users: int) -> int:
+        """Near full rank, the low-pass filter would pass everything."""
+        return min(self.settings.guide_rank, max(1, min(self.n_items, n_users) // 16))
+
+    def memory_needs(self, n_users: int, batch_size: int) -> dict[str, float]:
+        return super().memory_needs(n_users, batch_size) | {
+            "Lower guide_neighbours": 8 * self.n_items * self._neighbours,
+            "Lower guide_rank": 12 * self.n_items * self._rank(n_users),  # finding the eigenvectors takes three copies
+        }
+
     @contextmanager
     def network_alone(self) -> Iterator[None]:
         """For a trainer that picks the network's epoch first, and calls `fit_guide` afterwards."""
@@ -87,11 +101,10 @@ class Guided(Recommender):
         self.reranker.load_state_dict(other.reranker.state_dict())
 
     def _fit_linear(self, train: Rows, valid: Rows | None) -> None:
-        self.guide.fit_low_pass(train, self.settings.guide_rank)
+        self.guide.fit_low_pass(train, self._rank(len(train)))
         if valid is not None:
             self.ridge.copy_(torch.tensor(astuple(choose_ridge(train, valid, self.guide.vectors)), dtype=torch.float64))
-        width = self.settings.guide_neighbours or max(1000, 2**25 // self.n_items)
-        self.guide.fit_ridge(train, Ridge(*self.ridge.tolist()), width)
+        self.guide.fit_ridge(train, Ridge(*self.ridge.tolist()), self._neighbours)
 
     @torch.no_grad()
     def fit_guide(self, train: Rows, valid: Rows | None) -> None:

@@ -6,8 +6,6 @@ from pathlib import Path
 import psutil
 import torch
 
-from recbole_gencf.core.recommender import Recommender
-from recbole_gencf.core.rows import Rows
 from recbole_gencf.errors import UserError
 
 
@@ -26,15 +24,3 @@ def require_memory(needs: dict[str, float], device: torch.device) -> None:
     if total > limit:
         advice = max(needs, key=needs.__getitem__)
         raise UserError(f"This needs at least {total / 1e9:,.1f} GB, and there are {limit / 1e9:,.1f} GB. {advice}.")
-
-
-def refuse_if_too_large(model: Recommender, train: Rows, batch_size: int, device: torch.device) -> None:
-    """A lower bound on training's memory, from a model built on the meta device."""
-    weights = sum(weight.numel() for weight in model.trained.parameters())
-    widths = sum(model.settings.dims_mlp)
-    needs: dict[str, float] = {
-        "Lower dims_mlp": 20 * weights,  # with their gradients, Adam's state and the best epoch's copy
-        "Lower graph_rank": 4 * sum(buffer.numel() for buffer in model.buffers()),
-        "Lower train_batch_size": 16 * min(batch_size, len(train)) * widths,
-    }
-    require_memory(needs, device)

@@ -41,6 +41,15 @@ class Recommender(nn.Module):
         """How scores are made, in a few words, for logs and tables."""
         raise NotImplementedError
 
+    def memory_needs(self, n_users: int, batch_size: int) -> dict[str, float]:
+        """A lower bound on training's bytes, by the advice that lowers them. It works on the meta device."""
+        trained, kept = (sum(weight.numel() for weight in each.parameters()) for each in (self.trained, self))
+        return {
+            "Lower dims_mlp": 12 * trained + 8 * kept,  # gradients and Adam's state; weights and the best epoch's copy
+            "Lower graph_rank": 8 * sum(buffer.numel() for buffer in self.buffers()),
+            "Lower train_batch_size": 16 * min(batch_size, n_users) * sum(self.settings.dims_mlp),
+        }
+
     def prepare(self, train: Rows) -> None:
         """Draw the first weights, and gather statistics from the training rows."""
         raise NotImplementedError

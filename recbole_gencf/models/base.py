@@ -7,7 +7,7 @@ from recbole.model.abstract_recommender import GeneralRecommender
 from recbole.utils import InputType
 from torch import Tensor
 
-from recbole_gencf.core.memory import refuse_if_too_large
+from recbole_gencf.core.memory import require_memory
 from recbole_gencf.core.recommender import Recommender
 from recbole_gencf.core.rows import Rows
 from recbole_gencf.core.tensors import CHUNK_CELLS, empty, spans
@@ -56,7 +56,9 @@ class HistoryRecommender(GeneralRecommender):
         histories = interaction_rows(dataset)
         with torch.device("meta"):
             outline = self.core_class(histories.n_items, settings)
-        refuse_if_too_large(outline, histories, training_batch_size(config, self.n_users), config["device"])
+        needs = outline.memory_needs(self.n_users, training_batch_size(config, self.n_users))
+        needs["Lower eval_batch_size"] = 4 * min(config["eval_batch_size"], self.n_users * self.n_items)
+        require_memory(needs, config["device"])
         self.core = self.core_class(histories.n_items, settings)
         self.core.prepare(histories[1 : len(histories)])
         self.provenance = Provenance.of(dataset, histories)
