@@ -48,6 +48,10 @@ def _spread(values: list[float]) -> str:
     return f"{np.mean(values):.4f}" + (f" ± {np.std(values, ddof=1):.4f}" if len(values) > 1 else "")
 
 
+def _p_text(p: float | None) -> str:
+    return "" if p is None else "<0.0001" if p < 0.0001 else f"{p:.2g}"
+
+
 def _published(config: Config) -> dict[str, Any]:
     """Figures for this data set, if it is run under its preset's protocol."""
     figures = read_yaml(properties_folder() / "published.yaml").get(config["dataset"])
@@ -85,7 +89,7 @@ def summarise(study: Study, config: Config, runs: Runs) -> Table:
                 name,
                 f"{len(group)}" + (f" ({failed} failed)" if failed else ""),
                 *(_spread(values[name][metric]) for metric in metrics),
-                "reference" if rival == name else "" if p is None else f"{p:.2g}",
+                "reference" if rival == name else _p_text(p),
                 *([f"{figures[name]:.4f}" if figures[name] else ""] if shows_published else []),
                 *(f"{np.mean([run[key] for run in group]):.3g}" if group else "" for key in _COSTS),
                 group[0]["inference"] if group else "",
