@@ -127,7 +127,7 @@ class FlowCF(CFlowCF):
                 added = found if added is None else added.union(found)
         if added is not None and len(added.items):
             changed = added.sizes.nonzero()[:, 0]
-            scores.index_copy_(0, changed, product(hidden(1, changed), v))
+            scores.index_copy_(0, changed, hidden(1, changed) @ v.T)
         return scores
 
     def _reaching(self, h: Tensor, level: float, near: Tensor, known: Tensor) -> Rows | None:
@@ -142,5 +142,5 @@ class FlowCF(CFlowCF):
         if not len(users):
             return None
         items = (known.index_select(0, users).sub_(floors[users, None]).amax(0) >= 0).nonzero()[:, 0]
-        row, column = (product(h[users], v[items]) >= level).nonzero(as_tuple=True)
+        row, column = (h[users] @ v[items].T >= level).nonzero(as_tuple=True)
         return Rows.from_pairs(users[row], items[column], len(h), self.n_items)

@@ -59,15 +59,16 @@ def count_loss(
         d_z = cost.with_values((cost.weights * s - gain) * (1 - s))
         d_h, d_v = d_z @ v, d_z.T @ h
         cells = CHUNK_CELLS // 8 if h.is_cpu else 8 * CHUNK_CELLS
-        for block in spans(len(others), max(512, cells // len(h))):  # each block also passes over all of d_h
-            columns = others[block]
+        width = max(512, cells // len(h))  # each block also passes over all of d_h
+        for columns in (others[block] for block in spans(len(others), width)):
+            multiply = linear if len(columns) == width else functional.linear  # the last block's shape is random
             v_block, own = v.index_select(0, columns), cost.columns(columns)
-            s = linear(h, v_block).float().sigmoid_()
+            s = multiply(h, v_block).float().sigmoid_()
             terms = other_cost(columns).mul_(s)
             terms[own.users, own.items] = 0
             total += terms.sum()
             terms.addcmul_(terms, s, value=-1)
-            d_h += linear(terms, v_block.T.contiguous())
+            d_h += multiply(terms, v_block.T.contiguous())
             d_v.index_add_(0, columns, (terms.T @ h).float())
     return _Attach.apply(total / len(h), 1 / len(h), h, d_h, v, d_v)
 

@@ -99,7 +99,8 @@ class Network(nn.Module):
         )
         h = dropout(tanh_(embedded + shift), lost)
         for layer in self.layers:
-            h = dropout(tanh_(linear(h, *layer.parameters())), lost)
+            # FlowCF scores an ever different few users twice, and `linear` wants shapes that recur.
+            h = dropout(tanh_(linear(h, *layer.parameters()) if len(h) >= 1024 else layer(h)), lost)
         return functional.pad(h.float(), (0, 1), value=1)
 
     def derived(self, name: str | float, compute: Callable[[], Tensor]) -> Tensor:

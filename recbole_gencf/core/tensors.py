@@ -30,7 +30,10 @@ def spans(length: int, size: int) -> list[slice]:
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`x [B, d] @ weight [n, d].T + bias`. As a 1x1 convolution it runs on oneDNN, which beats MKL on AMD's CPUs."""
+    """`x [B, d] @ weight [n, d].T + bias`. As a 1x1 convolution it runs on oneDNN, which beats MKL on AMD's CPUs.
+
+    oneDNN keeps a kernel for each shape, which scatters the heap. For shapes that keep changing, use `@`.
+    """
     if len(x) < 64 or not (x.is_cpu and torch.backends.mkldnn.is_available()):
         return functional.linear(x, weight, bias)
     image = x[None, :, None].permute(0, 3, 1, 2)
