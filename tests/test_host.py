@@ -24,11 +24,19 @@ ALL_COLUMNS = {"inter": ["user_id", "item_id", "rating", "timestamp"]}
 
 
 @pytest.mark.parametrize(
-    "eval_args", [{}, {"split": {"RS": [7, 2, 1]}, "order": "TO"}, {"split": {"LS": "valid_and_test"}}], ids=str
+    "more",
+    [
+        {},
+        {"eval_args": {"split": {"RS": [7, 2, 1]}, "order": "TO"}},
+        {"eval_args": {"split": {"LS": "valid_and_test"}}},
+        {"load_col": ALL_COLUMNS | {"user": ["user_id", "gender"], "item": ["item_id", "class"]}},
+        {"val_interval": {"item_id": [str(item) for item in range(300)]}, "rm_dup_inter": "first"},
+    ],
+    ids=["random", "by time", "leave one out", "features", "listed items"],
 )
-def test_ids_and_splits_equal_the_stock_ones(eval_args):
+def test_ids_and_splits_equal_the_stock_ones(more):
     filters = {"user_inter_num_interval": "[3,200]", "item_inter_num_interval": "(9,inf)"}
-    settings = {"eval_args": eval_args, "val_interval": {"rating": "[5,inf)"}, **filters}
+    settings = {"val_interval": {"rating": "[5,inf)"}, **filters, **more}
     splits = []
     for model, kind in (("BPR", Dataset), ("FlowCF", FastDataset)):
         dataset = create_dataset(Config(model, "ml-100k", config_dict=dict(settings)))

@@ -62,6 +62,8 @@ class FastDataset(Dataset):
 
     def _remove_duplication(self) -> None:
         super()._remove_duplication()
+        for field in (self.uid_field, self.iid_field):  # hashed once here, ids are numbers to the steps that follow
+            self.inter_feat[field] = pd.Categorical.from_codes(*pd.factorize(self.inter_feat[field]))
         if self.config["clean_data"]:
             # In a given split, the first copy is the one in the earliest part, so no test row is also trained on.
             keep = "first" if self.benchmark_filename_list else "last"
