@@ -34,6 +34,7 @@ def compare(
     request.announce()
     splits = Splits()
     splits.parts(configs[0])  # faults in the data end the command, rather than fail every run
+    torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports for a second, which is no model's cost
     jobs = [
         (entry, changed(config, seed=config["seed"] + index, show_progress=False))
         for index in range(seeds)
