@@ -126,7 +126,7 @@ class Benchmark:
 def print_table(title, rows):
     columns = list(dict.fromkeys(key for *_, measured in rows for key in measured))
     columns.sort(key=lambda key: ORDER.index(key) if key in ORDER else len(ORDER))
-    print(f"\n{title}\n\n| data | what | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 2)}")
+    print(f"\n{title}\n\n| data set | what | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 2)}")
     for data, what, measured in rows:
         cells = (
             format(measured[key], ".3g" if measured[key] < 100 else ",.0f") if key in measured else ""
