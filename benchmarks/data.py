@@ -10,9 +10,9 @@ import pyarrow as pa
 from pyarrow import csv
 
 from recbole_gencf import preset
-from recbole_gencf.data.download import SOURCES, download
+from recbole_gencf.data.downloads.download import SOURCES, download
 from recbole_gencf.files import staged
-from recbole_gencf.yaml_text import read_yaml
+from recbole_gencf.settings.yaml_text import read_yaml
 
 REPORTED = {"metrics": ["Recall", "NDCG"], "topk": [10, 20], "valid_metric": "NDCG@10"}
 

@@ -65,13 +65,13 @@ class Stopwatch:
         from recbole.utils import get_model
 
         from recbole_gencf.core.guided import Guided
-        from recbole_gencf.experiments import train
         from recbole_gencf.host.trainer import CarefulTrainer
+        from recbole_gencf.training import train
 
         self._watch(get_model(model), "__init__", "build")
         self._watch(Trainer, "_train_epoch", "epoch")
         self._watch(Trainer, "_valid_epoch", "validation")
-        self._watch(Guided, "fit_guide", "guide")
+        self._watch(Guided, "finish", "guide")
         self._watch(train, "export", "write")
         for trainer in (Trainer, CarefulTrainer):
             self._watch(trainer, "_save_checkpoint", "write")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 import wrapt
 
 from recbole_gencf.errors import UserError
-from recbole_gencf.shipped import preset
+from recbole_gencf.settings.shipped import preset
 
 if TYPE_CHECKING:
     from recbole_gencf.serving.model import SavedModel

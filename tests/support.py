@@ -11,9 +11,9 @@ import torch
 
 import recbole_gencf
 from recbole_gencf.cli import main
-from recbole_gencf.core.rows import Rows
-from recbole_gencf.shipped import shipped
-from recbole_gencf.yaml_text import read_yaml
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.settings.shipped import shipped
+from recbole_gencf.settings.yaml_text import read_yaml
 
 ROOT = Path(__file__).parent.parent
 MODELS = ["FlowCF", "CFlowCF", "StageCF", "GuidedFlowCF", "GuidedStageCF"]

@@ -13,10 +13,10 @@ from support import ROOT, SMALL, command, flags, python, python_env, refusal, tr
 
 import recbole_gencf
 from recbole_gencf.cli import main
-from recbole_gencf.experiments.request import Request
-from recbole_gencf.experiments.splits import Splits
 from recbole_gencf.models import FlowCF
-from recbole_gencf.shipped import shipped
+from recbole_gencf.settings.shipped import shipped
+from recbole_gencf.training.request import Request
+from recbole_gencf.training.splits import Splits
 
 pytestmark = pytest.mark.usefixtures("toy")
 TRAIN = ["train", "--model=FlowCF", "--dataset=toy"]
@@ -94,7 +94,7 @@ def test_hopeless_runs_stop_with_the_cause(capsys, setting, cause):
 @pytest.mark.parametrize("key", ["guide_neighbours", "eval_batch_size", "graph_rank"])
 def test_what_cannot_fit_is_refused_with_its_setting(capsys, monkeypatch, tmp_path, key):
     write_inter(tmp_path / "dataset/wide/wide.inter", [(row // 3, row) for row in range(90_000)])
-    monkeypatch.setattr("recbole_gencf.core.memory.memory_limit", lambda device: 4 * 10**9)
+    monkeypatch.setattr("recbole_gencf.ops.memory.memory_limit", lambda device: 4 * 10**9)
     assert main(["train", "--model=GuidedStageCF", "--dataset=wide", "--dims_mlp=[8]", f"--{key}={10**12}"]) == 2
     assert f"Lower {key}" in capsys.readouterr().err.splitlines()[-1]
 

@@ -10,11 +10,11 @@ from scipy import stats
 from support import SMALL, command, flags, refusal, train
 
 from recbole_gencf.cli import main
-from recbole_gencf.experiments import compare
-from recbole_gencf.experiments.request import Request
-from recbole_gencf.experiments.study import read_study
-from recbole_gencf.experiments.summary import paired_p_value
-from recbole_gencf.shipped import shipped
+from recbole_gencf.comparing import compare
+from recbole_gencf.comparing.study import read_study
+from recbole_gencf.comparing.summary import paired_p_value
+from recbole_gencf.settings.shipped import shipped
+from recbole_gencf.training.request import Request
 
 pytestmark = pytest.mark.usefixtures("toy")
 COMPARE = ["compare", "--dataset=toy", "--output=out", *flags(SMALL)]

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 from recbole_gencf.core.flow import CFlowCF, FlowCF
 from recbole_gencf.core.guided import Guided, GuidedFlowCF, GuidedStageCF
 from recbole_gencf.core.stage import StageCF
-from recbole_gencf.core.tensors import top_k
+from recbole_gencf.ops.tensors import top_k
 
 CASES = [
     (FlowCF, {"s_steps": 3, "dims_mlp": [12, 12]}),
@@ -27,7 +27,7 @@ def test_a_step_and_a_ranking_stay_on_the_models_device(model_class, settings, m
     rows = community_rows()
     model = core_model(model_class, rows, **settings)
     if isinstance(model, Guided):
-        model.fit_guide(rows, None)
+        model.finish(rows, None)
         model.reranker.fit(torch.randn(9, 5, 8), torch.rand(9, 5), steps=2)
 
     def step_and_rank():

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from recbole_gencf.data.download import SOURCES, download
+from recbole_gencf.data.downloads.download import SOURCES, download
 from recbole_gencf.errors import UserError
 
 RATINGS = "user_id:token\titem_id:token\trating:float\ttimestamp:float\n"

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from recbole_gencf.core import recommender
 from recbole_gencf.core.flow import CFlowCF, FlowCF
 from recbole_gencf.core.priors import behavior_prior, interpolate
-from recbole_gencf.core.rows import Rows
+from recbole_gencf.ops.rows import Rows
 
 FREQUENCY = torch.tensor([0, 0.01, 0.3, 0.3, 0.9, 1])
 

@@ -12,8 +12,8 @@ from recbole_gencf.core.guide import Guide
 from recbole_gencf.core.guided import GuidedFlowCF
 from recbole_gencf.core.reranker import Reranker
 from recbole_gencf.core.ridge import Ridge
-from recbole_gencf.core.rows import Rows
 from recbole_gencf.host.checkpoints import read_checkpoint
+from recbole_gencf.ops.rows import Rows
 
 
 def ridge_scores(rows, settings, width=1000):
@@ -53,7 +53,7 @@ def test_a_large_catalogue_trains_saves_and_loads(toy, monkeypatch):
 def test_the_blend_and_the_reranker_are_as_documented():
     rows = random_rows(300, 160).union(Rows.from_dense(torch.arange(300.0)[:, None] > 2 * torch.arange(160) - 20))
     model, r = core_model(GuidedFlowCF, rows), rows.dense()  # the last users have few unseen items, or none
-    model.fit_guide(rows, None)
+    model.finish(rows, None)
     with model.network_alone():
         network = model.score(rows) / model.scales[0]
     blend = model.score(rows)

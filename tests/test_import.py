@@ -7,9 +7,9 @@ import sys
 import pandas as pd
 import pytest
 
-from recbole_gencf.data.importer import import_file
+from recbole_gencf.data.importing.importer import import_file
+from recbole_gencf.data.importing.tables import find_id_columns, read_histories
 from recbole_gencf.data.options import ReadOptions
-from recbole_gencf.data.tables import find_id_columns, read_histories
 from recbole_gencf.errors import UserError
 
 
@@ -136,9 +136,9 @@ def test_options_are_checked():
 
 def test_imports_are_light():
     script = """
-import sys, recbole_gencf.data.download, recbole_gencf.data.options
+import sys, recbole_gencf.data.downloads.download, recbole_gencf.data.options
 assert not {"duckdb", "pooch", "pandas"} & set(sys.modules)
-import recbole_gencf.data.importer, recbole_gencf.data.fetch
+import recbole_gencf.data.importing.importer, recbole_gencf.data.downloads.fetch
 assert not {"torch", "recbole"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -9,7 +9,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from recbole_gencf.data.importer import import_file
+from recbole_gencf.data.importing.importer import import_file
 from recbole_gencf.data.options import ReadOptions
 from recbole_gencf.errors import UserError
 

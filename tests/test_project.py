@@ -17,7 +17,7 @@ ALLOWED = {
     "models": {"core"},
     "host": {"models", "core", "data"},
     "serving": {"core", "data"},
-    "experiments": {"host", "models", "core", "serving", "data"},
+    "training": {"host", "models", "core", "serving", "data"},
 }
 
 

@@ -15,7 +15,8 @@ from recbole.quick_start import load_data_and_model, objective_function, run_rec
 from recbole.trainer import HyperTuning
 from support import python, write_inter
 
-from recbole_gencf.host import registry, repairs
+from recbole_gencf.host import registry
+from recbole_gencf.host.compat import repairs
 
 pytestmark = pytest.mark.usefixtures("toy")
 BRIEF = {"epochs": 1, "show_progress": False}

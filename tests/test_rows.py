@@ -5,8 +5,8 @@ import torch
 from support import random_rows
 from torch.testing import assert_close
 
-from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.tensors import dropout, linear, product, tanh_, top_k
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.tensors import dropout, linear, product, tanh_, top_k
 
 
 @pytest.mark.parametrize("density", [0, 0.05, 0.5, 1])

@@ -8,11 +8,12 @@ import torch
 from support import community_rows, core_model, random_rows
 from torch.testing import assert_close
 
-from recbole_gencf.core import losses, samplers
+from recbole_gencf.core import samplers
 from recbole_gencf.core.decay import DECAYS
-from recbole_gencf.core.losses import count_loss
-from recbole_gencf.core.rows import Rows
 from recbole_gencf.core.stage import StageCF
+from recbole_gencf.ops import losses
+from recbole_gencf.ops.losses import count_loss
+from recbole_gencf.ops.rows import Rows
 
 K = 300
 

@@ -11,12 +11,13 @@ import pytest
 from support import SMALL, command, flags, python_env, refusal
 
 from recbole_gencf.cli import main
-from recbole_gencf.experiments import splits, tune
-from recbole_gencf.experiments.request import Request
-from recbole_gencf.experiments.run import Run
-from recbole_gencf.experiments.search import Search
-from recbole_gencf.experiments.space import grid, read_space, settings_of
-from recbole_gencf.shipped import shipped
+from recbole_gencf.settings.shipped import shipped
+from recbole_gencf.training import splits
+from recbole_gencf.training.request import Request
+from recbole_gencf.training.run import Run
+from recbole_gencf.tuning import tune
+from recbole_gencf.tuning.search import Search
+from recbole_gencf.tuning.space import grid, read_space, settings_of
 
 pytestmark = pytest.mark.usefixtures("toy")
 FIXED = SMALL | {"model": "FlowCF", "dataset": "toy", "epochs": 2, "params_file": "space.hyper"}

@@ -12,8 +12,8 @@ from recbole_gencf.core.graph import normalised
 from recbole_gencf.core.guide import DENSE_ITEMS
 from recbole_gencf.core.reranker import Reranker
 from recbole_gencf.core.ridge import Ridge, clusters, gram_matrix, solve, surroundings
-from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.tensors import top_k
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.tensors import top_k
 
 DEFAULT_WEIGHT = 0.5
 DEFAULT_RIDGE = Ridge(penalty=8, penalty_power=0.5, user_power=0.3, item_power=0.1)

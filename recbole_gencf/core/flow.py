@@ -6,14 +6,14 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from recbole_gencf.core.losses import squared_error
 from recbole_gencf.core.network import NetworkSettings
 from recbole_gencf.core.priors import DENSE_PRIORS, behavior_prior, interpolate
 from recbole_gencf.core.recommender import Recommender, in_chunks
-from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.settings import checked, choice, flag, whole
-from recbole_gencf.core.tensors import product
 from recbole_gencf.errors import UserError
+from recbole_gencf.ops.losses import squared_error
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.tensors import product
+from recbole_gencf.settings.rules import checked, choice, flag, whole
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from functools import reduce
 import torch
 from torch import Tensor, nn
 
-from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.tensors import CHUNK_CELLS, spans
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.tensors import CHUNK_CELLS, spans
 
 
 def normalised(train: Rows, user_power: float = 0.5, item_power: float = 0.5) -> Rows:

@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from recbole_gencf.core.graph import leading_eigenvectors, normalised
 from recbole_gencf.core.ridge import Ridge, gram_matrix, pruned_weights, rescaled, solve
-from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.tensors import CHUNK_CELLS, empty, spans
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.tensors import CHUNK_CELLS, empty, spans
 
 DENSE_ITEMS = 4096  # up to this many items, no weight is pruned
 

@@ -21,11 +21,11 @@ from recbole_gencf.core.guide import Guide
 from recbole_gencf.core.recommender import Recommender
 from recbole_gencf.core.reranker import Reranker
 from recbole_gencf.core.ridge import Ridge
-from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.settings import Settings, checked, number, optional, whole
 from recbole_gencf.core.stage import StageCF
 from recbole_gencf.core.stage_settings import StageSettings
-from recbole_gencf.core.tensors import CHUNK_CELLS, spans, top_k
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.tensors import CHUNK_CELLS, spans, top_k
+from recbole_gencf.settings.rules import Settings, checked, number, optional, whole
 
 CANDIDATES = 100  # how many of a user's unseen items are reranked
 
@@ -81,7 +81,7 @@ class Guided(Recommender):
 
     @contextmanager
     def network_alone(self) -> Iterator[None]:
-        """For a trainer that picks the network's epoch first, and calls `fit_guide` afterwards."""
+        """For a trainer that picks the network's epoch first, and calls `finish` afterwards."""
         self._alone = True
         try:
             yield
@@ -106,8 +106,12 @@ class Guided(Recommender):
             self.ridge.copy_(torch.tensor(astuple(choose_ridge(train, valid, self.guide.vectors)), dtype=torch.float64))
         self.guide.fit_ridge(train, Ridge(*self.ridge.tolist()), self._neighbours)
 
+    @property
+    def finished(self) -> bool:
+        return self.guide.fitted
+
     @torch.no_grad()
-    def fit_guide(self, train: Rows, valid: Rows | None) -> None:
+    def finish(self, train: Rows, valid: Rows | None) -> None:
         """Fit the guide to the training rows. Its settings, its weight and the reranker come from `valid`, if given."""
         self.eval()
         self._fit_linear(train, valid)

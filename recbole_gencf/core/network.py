@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from recbole_gencf.core.graph import leading_eigenvectors, normalised
-from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.settings import Settings, checked, choice, number, rate, several, whole
-from recbole_gencf.core.tensors import dropout, linear, tanh_
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.tensors import dropout, linear, tanh_
+from recbole_gencf.settings.rules import Settings, checked, choice, number, rate, several, whole
 
 Matrix = TypeVar("Matrix", Rows, Tensor)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.tensors import sortable
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.tensors import sortable
 
 # Priors that are dense by nature: (a [B, I] tensor to take the shape from, item frequencies [I]) to X_0.
 DENSE_PRIORS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {

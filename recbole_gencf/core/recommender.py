@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from recbole_gencf.core.network import Network, NetworkSettings
-from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.tensors import CHUNK_CELLS, keep_freed_memory, spans
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.tensors import CHUNK_CELLS, keep_freed_memory, spans
 
 
 class Recommender(nn.Module):
@@ -84,6 +84,30 @@ class Recommender(nn.Module):
     def score(self, histories: Rows, out: Tensor | None = None) -> Tensor:
         """Scores `[B, I]`, written into `out` if it is given. Call it in eval mode, with gradients off."""
         raise NotImplementedError
+
+    @property
+    def base(self) -> "Recommender":
+        """The model whose epochs are validated: this one, or the one that it wraps."""
+        return self
+
+    @property
+    def finished(self) -> bool:
+        return True
+
+    def finish(self, train: Rows, valid: Rows | None) -> None:
+        """Call this once, after the last epoch."""
+
+    def adopt_choices(self, other: Any) -> None:
+        """Take what `other` chose on validation rows."""
+
+    def scorer(self) -> Callable[..., Tensor]:
+        """`(histories, out=None)` to scores `[B, I]`."""
+
+        def score(histories: Rows, out: Tensor | None = None) -> Tensor:
+            with torch.no_grad(), torch.autocast(histories.device.type, enabled=False):
+                return self.eval().score(histories, out)
+
+        return score
 
     def as_chances(self, scores: Tensor) -> Tensor:
         """Put scores, in place, on the scale of the chance that the user has the item. Guides are blended there."""

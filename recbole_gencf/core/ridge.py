@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from recbole_gencf.core.graph import normalised
-from recbole_gencf.core.rows import Rows
+from recbole_gencf.ops.rows import Rows
 
 BLOCK_ITEMS = 6400  # no dense items x items matrix is larger than this on a side
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import torch
 from torch import Generator, Tensor
 
-from recbole_gencf.core.rows import Rows
+from recbole_gencf.ops.rows import Rows
 
 Limits = Callable[[Tensor | slice], tuple[Tensor, Tensor]]  # cells count along the flattened matrix
 

@@ -9,12 +9,12 @@ from torch import Tensor
 from recbole_gencf.core.decay import DECAYS
 from recbole_gencf.core.gaussian import denoise, gaussian_loss
 from recbole_gencf.core.graph import ItemGraph
-from recbole_gencf.core.losses import count_loss, squared_error
 from recbole_gencf.core.recommender import Recommender, in_chunks
-from recbole_gencf.core.rows import Rows
 from recbole_gencf.core.samplers import SAMPLERS
 from recbole_gencf.core.stage_settings import StageSettings
-from recbole_gencf.core.tensors import CHUNK_CELLS, empty, product, spans
+from recbole_gencf.ops.losses import count_loss, squared_error
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.tensors import CHUNK_CELLS, empty, product, spans
 
 
 class StageCF(Recommender):

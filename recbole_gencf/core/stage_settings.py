@@ -6,8 +6,8 @@ from itertools import pairwise
 from recbole_gencf.core.decay import DECAYS
 from recbole_gencf.core.network import NetworkSettings
 from recbole_gencf.core.samplers import SAMPLERS
-from recbole_gencf.core.settings import checked, choice, flag, number, optional, positive, whole
 from recbole_gencf.errors import UserError
+from recbole_gencf.settings.rules import checked, choice, flag, number, optional, positive, whole
 
 _SCHEME_SAMPLERS = {"M0": "one_pass", "M1": "one_pass", "M2": "mean", "M3": "bridge"}
 

@@ -11,11 +11,11 @@ from recbole.evaluator.metrics import NDCG
 from torch import Tensor
 from torch.nn import functional
 
-from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.tensors import top_k
 from recbole_gencf.errors import UserError
 from recbole_gencf.host import distributed
 from recbole_gencf.models.base import DIVERGED
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.tensors import top_k
 
 _PER_BATCH = ("rec.topk", "rec.items", "rec.meanrank", "rec.score", "data.label")
 

@@ -12,10 +12,10 @@ from recbole.data.dataloader import AbstractDataLoader, FullSortEvalDataLoader, 
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_gencf.core.rows import Rows
 from recbole_gencf.host import distributed
 from recbole_gencf.host.parts import seeded, subset
 from recbole_gencf.models.base import interaction_rows, training_batch_size
+from recbole_gencf.ops.rows import Rows
 
 PHASES = ("train", "valid", "test")
 MIN_BATCH_SCORES = 2**25  # RecBole's default eval_batch_size would mean one user a batch

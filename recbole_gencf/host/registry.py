@@ -15,10 +15,10 @@ from recbole.data.dataset import Dataset
 
 from recbole_gencf.errors import UserError
 from recbole_gencf.host import loaders
+from recbole_gencf.host.compat.repairs import apply_repairs
 from recbole_gencf.host.dataset import FastDataset
 from recbole_gencf.host.names import REGISTERED, recbole_models
 from recbole_gencf.host.patching import around
-from recbole_gencf.host.repairs import apply_repairs
 from recbole_gencf.host.trainer import GenCFTrainer
 from recbole_gencf.models.base import HistoryRecommender
 from recbole_gencf.models.cflowcf import CFlowCF
@@ -27,8 +27,8 @@ from recbole_gencf.models.guidedflowcf import GuidedFlowCF
 from recbole_gencf.models.guidedstagecf import GuidedStageCF
 from recbole_gencf.models.ials import iALS
 from recbole_gencf.models.stagecf import StageCF
-from recbole_gencf.shipped import shipped
-from recbole_gencf.yaml_text import read_yaml
+from recbole_gencf.settings.shipped import shipped
+from recbole_gencf.settings.yaml_text import read_yaml
 
 _USER_PROPERTIES: dict[type, Path] = {}
 

@@ -18,13 +18,13 @@ from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
 from recbole_gencf.core.guided import Guided
-from recbole_gencf.core.tensors import empty
 from recbole_gencf.errors import UserError
 from recbole_gencf.files import staged
 from recbole_gencf.host import distributed
 from recbole_gencf.host.checkpoints import load_weights, read_checkpoint
 from recbole_gencf.host.collector import LooplessNDCG, RankingCollector
 from recbole_gencf.models.base import HistoryRecommender, interaction_rows
+from recbole_gencf.ops.tensors import empty
 
 
 class CarefulTrainer(Trainer):
@@ -212,7 +212,7 @@ class GenCFTrainer(CarefulTrainer):
             result = super().fit(train_data, valid_data, *args, **kwargs)
         validates = valid_data is not None and len(valid_data.dataset) > 0 and self.eval_step > 0
         valid = interaction_rows(valid_data.dataset).to(self.device) if validates else None
-        core.fit_guide(self.model.histories, valid)
+        core.finish(self.model.histories, valid)
         if self._writes:  # all else stays as at the best epoch, so that resuming still repeats the run
             self.write_checkpoint(**read_checkpoint(self.saved_model_file) | {"state_dict": self.model.state_dict()})
         return self._valid_epoch(valid_data) if validates else result

@@ -7,12 +7,12 @@ from recbole.model.abstract_recommender import GeneralRecommender
 from recbole.utils import InputType
 from torch import Tensor
 
-from recbole_gencf.core.memory import require_memory
 from recbole_gencf.core.recommender import Recommender
-from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.tensors import CHUNK_CELLS, empty, spans
 from recbole_gencf.errors import UserError
 from recbole_gencf.models.provenance import Provenance
+from recbole_gencf.ops.memory import require_memory
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.tensors import CHUNK_CELLS, empty, spans
 
 DIVERGED = "The model's scores are not finite: training has diverged. Lower learning_rate."
 
@@ -69,6 +69,12 @@ class HistoryRecommender(GeneralRecommender):
     def histories(self) -> Rows:
         """The training rows, indexed by RecBole's user ids."""
         return Rows(self.history_starts, self.history_items, self.core.n_items)
+
+    @property
+    def scores_by_core(self) -> bool:
+        """False for a subclass that scores in RecBole's own methods, which a saved model cannot repeat."""
+        methods = ("predict", "full_sort_predict")
+        return all(getattr(type(self), name) is getattr(HistoryRecommender, name) for name in methods)
 
     def calculate_loss(self, interaction: Any) -> Tensor:
         users = interaction[self.USER_ID]

@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from recbole_gencf.core.rows import Rows
 from recbole_gencf.errors import UserError
+from recbole_gencf.ops.rows import Rows
 
 CHECKPOINT_FORMAT = 1
 

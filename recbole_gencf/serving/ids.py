@@ -39,7 +39,7 @@ def history_pairs(histories: Any, options: ReadOptions) -> dict[str, list[str]]:
         for user, items in histories.items():
             grouped.setdefault(as_text(user), []).extend(id_list(items))
         return grouped
-    from recbole_gencf.data.tables import find_id_columns, read_histories
+    from recbole_gencf.data.importing.tables import find_id_columns, read_histories
 
     if isinstance(histories, str | PathLike):
         histories = read_histories(Path(histories), options)

@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.settings import whole
-from recbole_gencf.core.tensors import CHUNK_CELLS, empty, spans, top_k
 from recbole_gencf.data.options import AUTO, ReadOptions
 from recbole_gencf.errors import UserError
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.tensors import CHUNK_CELLS, empty, spans, top_k
 from recbole_gencf.serving.ids import few, history_pairs, id_list, warn_about
 from recbole_gencf.serving.storage import Contents, read_folder
+from recbole_gencf.settings.rules import whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +30,7 @@ class SavedModel:
         self.items, self.users, self.titles = contents.items, contents.users, contents.titles
         self._core, self._device = contents.core.to(device), device
         self._histories = None if contents.histories is None else contents.histories.to(device)
+        self._scorer = self._core.scorer()
         self._never = torch.tensor(-torch.inf, device=device)
         self._item_ids = np.array(self.items, dtype=object)
         self._item_index = {item: index for index, item in enumerate(self.items)}
@@ -128,7 +129,7 @@ class SavedModel:
         for chunk in chunks:
             batch = rows if len(rows) <= size else rows[chunk]
             with torch.no_grad():
-                scores = self._core.score(batch, buffer[: len(batch)])
+                scores = self._scorer(batch, buffer[: len(batch)])
                 if barred is not None:
                     scores.masked_fill_(barred, -torch.inf)
                 if exclude_seen:

@@ -3,26 +3,21 @@
 import json
 import mmap
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
 
-from recbole_gencf.core.flow import CFlowCF, FlowCF
-from recbole_gencf.core.guided import GuidedFlowCF, GuidedStageCF
 from recbole_gencf.core.recommender import Recommender
-from recbole_gencf.core.rows import Rows
-from recbole_gencf.core.stage import StageCF
+from recbole_gencf.core.saving import SavedForm, restored, saved_form
 from recbole_gencf.errors import UserError
 from recbole_gencf.files import check_writable, staged
+from recbole_gencf.ops.rows import Rows
 
 FORMAT = 1
 MANIFEST, IDS, WEIGHTS, HISTORIES = "model.json", "ids.json", "weights.safetensors", "histories.safetensors"
-_MODELS: dict[str, type[Recommender]] = {
-    model.__name__: model for model in (FlowCF, CFlowCF, StageCF, GuidedFlowCF, GuidedStageCF)
-}
 
 
 @dataclass(frozen=True)
@@ -57,12 +52,12 @@ def write_folder(folder: Path, contents: Contents) -> None:
         scratch.mkdir()
         ids = {"items": contents.items, "titles": contents.titles, "users": contents.users}
         (scratch / IDS).write_text(json.dumps(ids), encoding="utf-8")
-        settings, state = contents.core.for_scoring()
-        save_file({key: value.cpu().contiguous() for key, value in state.items()}, scratch / WEIGHTS)
+        form = saved_form(contents.core, contents.histories is not None)
+        save_file({key: value.cpu().contiguous() for key, value in form.weights.items()}, scratch / WEIGHTS)
         if contents.histories is not None:
             rows = contents.histories.to("cpu")
             save_file({"starts": rows.starts.clone(), "items": rows.items.int()}, scratch / HISTORIES)
-        manifest = {"format": FORMAT, "model": type(contents.core).__name__, "settings": asdict(settings)}
+        manifest = {"format": FORMAT, "model": form.model, "settings": form.settings}
         checksums = {file.name: _checksum(file) for file in sorted(scratch.iterdir())}
         manifest["crc32"] = checksums | {MANIFEST: _settings_checksum(manifest)}
         (scratch / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
@@ -73,14 +68,12 @@ def write_folder(folder: Path, contents: Contents) -> None:
 def read_folder(folder: Path) -> Contents:
     manifest = _checked_manifest(folder)
     ids = json.loads((folder / IDS).read_bytes())
-    model = _MODELS[manifest["model"]]
-    core = model(len(ids["items"]), model.Settings.read(manifest["settings"]))
-    core.load_state_dict(load_file(folder / WEIGHTS), assign=True)
+    core = restored(SavedForm(manifest["model"], manifest["settings"], load_file(folder / WEIGHTS)), len(ids["items"]))
     histories = None
     if HISTORIES in manifest["crc32"]:
         rows = load_file(folder / HISTORIES)
         histories = Rows(rows["starts"], rows["items"].to(torch.int64), core.n_items)
-    return Contents(core.eval().requires_grad_(False), ids["items"], ids["titles"], ids["users"], histories)
+    return Contents(core, ids["items"], ids["titles"], ids["users"], histories)
 
 
 def _checked_manifest(folder: Path) -> dict[str, Any]:

@@ -1,1 +1,0 @@
-"""Training, tuning and comparing, as the commands do them."""

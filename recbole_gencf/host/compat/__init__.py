@@ -1,0 +1,1 @@
+"""Repairs for what crashes in RecBole on current libraries."""

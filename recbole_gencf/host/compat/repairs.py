@@ -1,0 +1,236 @@
+"""Every repair to RecBole. Each is applied only where its fault is present, and may be applied twice.
+
+RECBOLE_GENCF_SKIP_REPAIRS names repairs to leave out, separated by commas, or is `all`.
+"""
+
+import importlib
+import inspect
+import itertools
+import os
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, module_from_spec
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import recbole.trainer.trainer
+import torch
+import wrapt
+from recbole.config import Config
+from recbole.data.dataset import Dataset
+from recbole.evaluator import Collector
+from recbole.trainer import hyper_tuning
+from scipy import sparse
+
+from recbole_gencf.data.downloads.download import SOURCES, download
+from recbole_gencf.errors import unknown
+from recbole_gencf.host import distributed
+from recbole_gencf.host.checkpoints import read_checkpoint
+from recbole_gencf.host.dataset import remap
+from recbole_gencf.host.names import REGISTERED, recbole_models
+from recbole_gencf.host.patching import around
+from recbole_gencf.host.reading import load_feat
+from recbole_gencf.models.base import HistoryRecommender
+
+Stock = Callable[..., Any]
+
+
+def numpy_aliases() -> None:
+    """RecBole uses `np.float` and its like, and restores them from names that NumPy 2 has dropped too."""
+    aliases = {"bool": np.bool_, "int": np.int_, "long": np.int_, "float": np.float64, "complex": np.complex128}
+    for name, kind in (aliases | {"object": np.object_, "str": np.str_, "unicode": np.str_}).items():
+        vars(np).setdefault(name, kind)
+    if "float_" not in vars(np):
+        around(Config, "compatibility_settings", lambda stock, config: None)
+
+
+def ray_import() -> None:
+    """`quick_start` imports Ray, which may be absent or broken, only to report to a trial that may not exist."""
+
+    def report(**metrics: float) -> None:
+        if tune := sys.modules.get("ray.tune"):
+            takes_mapping = "metrics" in inspect.signature(tune.report).parameters
+            tune.report(metrics) if takes_mapping else tune.report(**metrics)
+
+    stand_in = SimpleNamespace(tune=SimpleNamespace(report=report))
+    sys.modules.setdefault("ray", stand_in)  # type: ignore[arg-type]
+    try:
+        vars(importlib.import_module("recbole.quick_start.quick_start"))["tune"] = stand_in.tune
+    finally:
+        if sys.modules["ray"] is stand_in:
+            del sys.modules["ray"]
+
+
+def kmeans_import() -> None:
+    """RecBole 1.2.0 imports `kmeans_pytorch` along with all its general models. Only LDiffRec uses it."""
+
+    def kmeans(*args: Any, **kwargs: Any) -> None:
+        raise ImportError("LDiffRec needs a library that RecBole does not install: pip install kmeans-pytorch")
+
+    if recbole.__version__ == "1.2.0" and not find_spec("kmeans_pytorch"):
+        sys.modules["kmeans_pytorch"] = module_from_spec(ModuleSpec("kmeans_pytorch", None))
+        vars(sys.modules["kmeans_pytorch"])["kmeans"] = kmeans
+
+
+class _TorchWithAllowList(wrapt.ObjectProxy):
+    load = staticmethod(read_checkpoint)
+
+
+def _load_data_and_model(model_file: str, data_path: str | None = None) -> Any:
+    from recbole_gencf.host.checkpoints import restore
+
+    return restore(model_file, data_path)
+
+
+def checkpoint_loading() -> None:
+    """From 2.6, torch refuses RecBole's checkpoints. Ours also need their data found and checked, on any torch."""
+    if torch.__version__ >= "2.6":
+        vars(recbole.trainer.trainer)["torch"] = _TorchWithAllowList(torch)
+    if quick_start := sys.modules.get("recbole.quick_start"):
+        # The function changes in place, so that a name imported before the plugin is mended too.
+        function = quick_start.load_data_and_model
+        function.__code__, function.__defaults__ = _load_data_and_model.__code__, (None,)
+
+
+def dok_update() -> None:
+    """LightGCN, NGCF and others call a private method that SciPy 1.13 removed."""
+    if not hasattr(sparse.dok_matrix, "_update"):
+        sparse.dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
+
+
+def item_metrics() -> None:
+    """RecBole 1.2.1 calls `.cpu()` on the counts that ItemCoverage, AveragePopularity and others need."""
+
+    def get_data_struct(stock: Stock, collector: Collector) -> Any:
+        stored = collector.data_struct._data_dict
+        counts = {key: stored.pop(key) for key in list(stored) if not torch.is_tensor(stored[key])}
+        result = stock(collector)
+        stored.update(counts)
+        result._data_dict.update(counts)
+        return result
+
+    if recbole.__version__ == "1.2.1":
+        around(Collector, "get_data_struct", get_data_struct)
+
+
+def pandas_3() -> None:
+    """On pandas 3, sequence columns crash, and missing values stay unfilled."""
+
+    def fill_nan(stock: Stock, dataset: Dataset) -> None:
+        for feat in (getattr(dataset, name) for name in dataset.feat_name_list):
+            for field in feat:
+                kind = dataset.field2type[field].value
+                if kind.endswith("seq"):
+                    nothing = np.array([], dtype=np.int64 if kind == "token_seq" else np.float64)
+                    feat[field] = [nothing if isinstance(cell, float) else cell for cell in feat[field]]
+                else:
+                    feat[field] = feat[field].fillna(0 if kind == "token" else feat[field].mean())
+
+    if int(pd.__version__.partition(".")[0]) >= 3:
+        around(Dataset, "_load_feat", lambda stock, *args: load_feat(*args))
+        around(Dataset, "_remap", lambda stock, *args: remap(*args))
+        around(Dataset, "_fill_nan", fill_nan)
+
+
+def downloads() -> None:
+    """RecBole's download site is closed, and its code waits for other processes when there are none."""
+
+    def fetch(stock: Stock, dataset: Dataset) -> None:
+        folder = Path(dataset.dataset_path)
+        if dataset.dataset_name not in SOURCES:
+            try:
+                stock(dataset)
+            except (RuntimeError, ValueError) as error:
+                if "process group" not in str(error):
+                    raise
+            return
+        if dataset.config["local_rank"] == 0:
+            download(dataset.dataset_name, folder.parent)
+        distributed.gather(None)
+
+    around(Dataset, "_download", fetch)
+
+
+def unknown_model() -> None:
+    """A mistyped model name is reported as a missing `lightgbm`."""
+
+    def get_model_and_dataset(stock: Stock, config: Config, model: Any, dataset: Any) -> Any:
+        try:
+            return stock(config, model, dataset)
+        except ModuleNotFoundError as error:
+            name, known = model or config.external_config_dict["model"], [*REGISTERED, *recbole_models()]
+            if name in known:
+                raise
+            raise unknown("model", name, known) from error
+
+    around(Config, "_get_model_and_dataset", get_model_and_dataset)
+
+
+def devices() -> None:
+    """RecBole overwrites CUDA_VISIBLE_DEVICES, ignores `use_gpu=False`, and knows only NCCL."""
+
+    def init_device(stock: Stock, config: Config) -> None:
+        if "local_rank" not in config:
+            config["single_spec"], config["local_rank"] = True, 0
+            config["device"] = distributed.choose_device(config)
+        elif issubclass(config.model_class, HistoryRecommender):
+            rank, address = config["local_rank"] + config["offset"], f"tcp://{config['ip']}:{config['port']}"
+            where = {"rank": rank, "world_size": config["world_size"], "init_method": address}
+            distributed.join_group(config, config["local_rank"], **where)
+        else:
+            stock(config)
+
+    around(Config, "_init_device", init_device)
+
+
+def hyper_tuning_search() -> None:
+    """Exhaustive search fails on current hyperopt and on list choices, and lists reach a trial as tuples."""
+
+    def parameters(stock: Stock, space: Any) -> dict[str, range]:
+        nodes = hyper_tuning._recursiveFindNodes(space, "switch")
+        return {node.pos_args[0].pos_args[0].obj: range(len(node.pos_args) - 1) for node in nodes}
+
+    def search(stock: Stock, new_ids: list[int], domain: Any, trials: Any, seed: int, **options: Any) -> Any:
+        from hyperopt import rand
+
+        hyper_tuning._validate_space_exhaustive_search(domain.expr)
+        tried = [trial["misc"]["vals"] for trial in trials.trials]
+        seeds = itertools.islice(itertools.count(seed), max(1000, 20 * len(tried)))
+        draws = (rand.suggest(new_ids[:1], domain, trials, each) for each in seeds)
+        return next((draw for draw in draws if draw[0]["misc"]["vals"] not in tried), [])
+
+    def trial(stock: Stock, tuner: Any, params: dict[str, Any]) -> Any:
+        return stock(tuner, {key: list(value) if isinstance(value, tuple) else value for key, value in params.items()})
+
+    around(hyper_tuning, "_parameters", parameters)
+    around(hyper_tuning, "exhaustive_search", search)
+    around(hyper_tuning.HyperTuning, "trial", trial)
+
+
+REPAIRS = [
+    numpy_aliases,
+    ray_import,
+    kmeans_import,
+    checkpoint_loading,
+    dok_update,
+    item_metrics,
+    pandas_3,
+    downloads,
+    unknown_model,
+    devices,
+    hyper_tuning_search,
+]
+
+
+def apply_repairs() -> None:
+    skipped = {name.strip() for name in os.environ.get("RECBOLE_GENCF_SKIP_REPAIRS", "").split(",")} - {""}
+    names = ["all", *(repair.__name__ for repair in REPAIRS)]
+    for name in skipped.difference(names):
+        raise unknown("repair", name, names)
+    for repair in REPAIRS:
+        if not skipped & {"all", repair.__name__}:
+            repair()

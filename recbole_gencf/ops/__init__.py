@@ -1,0 +1,1 @@
+"""Fast building blocks on torch tensors, which know nothing of any model."""

@@ -1,0 +1,163 @@
+"""Sparse rows of a users x items matrix: the form that histories, noisy states and targets all take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from recbole_gencf.ops.tensors import empty, sortable
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Compressed sparse rows `[B, I]`. Row `u` holds `items[starts[u]:starts[u + 1]]`, ascending and distinct."""
+
+    starts: Tensor  # [B + 1]
+    items: Tensor  # [entries]
+    n_items: int
+    values: Tensor | None = None  # [entries], or None for ones
+
+    @classmethod
+    def from_pairs(cls, users: Tensor, items: Tensor, n_users: int, n_items: int) -> Rows:
+        """Binary rows with a one at each (user, item). Pairs may repeat and come in any order."""
+        keys = sortable(users * n_items + items, n_users * n_items).sort().values
+        return cls.from_keys(keys.unique_consecutive(), n_users, n_items)
+
+    @classmethod
+    def from_keys(cls, keys: Tensor, n_users: int, n_items: int, values: Tensor | None = None) -> Rows:
+        """Rows from ascending, distinct keys `user * n_items + item`."""
+        keys = keys.long()
+        firsts = torch.arange(n_users + 1, device=keys.device) * n_items
+        return cls(torch.searchsorted(keys, firsts), keys % n_items, n_items, values)
+
+    @classmethod
+    def from_dense(cls, matrix: Tensor) -> Rows:
+        keys = matrix.flatten().nonzero().flatten()
+        return cls.from_keys(keys, len(matrix), matrix.shape[1], matrix.flatten()[keys])
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def device(self) -> torch.device:
+        return self.items.device
+
+    @property
+    def sizes(self) -> Tensor:
+        """The number of entries in each row, `[B]`."""
+        return self.starts.diff()
+
+    @cached_property
+    def users(self) -> Tensor:
+        """The row of each entry."""
+        return torch.repeat_interleave(self.sizes, output_size=len(self.items))
+
+    @property
+    def keys(self) -> Tensor:
+        return torch.add(self.items, self.users, alpha=self.n_items)
+
+    @property
+    def weights(self) -> Tensor:
+        """`values`, with the ones written out."""
+        return torch.ones(len(self.items), device=self.device) if self.values is None else self.values
+
+    def to(self, device: torch.device | str) -> Rows:
+        values = None if self.values is None else self.values.to(device)
+        return Rows(self.starts.to(device), self.items.to(device), self.n_items, values)
+
+    def with_values(self, values: Tensor | None) -> Rows:
+        rows = Rows(self.starts, self.items, self.n_items, values)
+        rows.__dict__.update({name: self.__dict__[name] for name in ("users", "_by_item") if name in self.__dict__})
+        return rows
+
+    def __getitem__(self, index: Tensor | slice) -> Rows:
+        """The chosen rows, in the order given."""
+        if isinstance(index, slice):
+            first, end, _ = index.indices(len(self))
+            starts = self.starts[first : end + 1]
+            part = slice(int(starts[0]), int(starts[-1]))
+            values = None if self.values is None else self.values[part]
+            return Rows(starts - part.start, self.items[part], self.n_items, values)
+        firsts = self.starts[index]
+        sizes = self.starts[index + 1] - firsts
+        starts = functional.pad(sizes.cumsum(0), (1, 0))
+        places = torch.repeat_interleave(firsts - starts[:-1], sizes)
+        return self._pick(starts, places.add_(torch.arange(len(places), device=self.device)))
+
+    def where(self, keep: Tensor) -> Rows:
+        """Only the entries for which `keep` is true."""
+        places = keep.nonzero().flatten()
+        return self._pick(torch.searchsorted(places, self.starts), places)
+
+    def _pick(self, starts: Tensor, places: Tensor) -> Rows:
+        values = None if self.values is None else self.values.index_select(0, places)
+        return Rows(starts, self.items.index_select(0, places), self.n_items, values)
+
+    def columns(self, chosen: Tensor) -> Rows:
+        """The `chosen` columns (ascending), numbered from 0 again."""
+        renumber = torch.full((self.n_items,), -1, device=self.device)
+        renumber[chosen] = torch.arange(len(chosen), device=self.device)
+        items = renumber.index_select(0, self.items)
+        return Rows(self.starts, items, len(chosen), self.values).where(items >= 0)
+
+    def contains(self, users: Tensor, items: Tensor) -> Tensor:
+        """Whether each (user, item) is an entry. The two arguments broadcast."""
+        wanted = users * self.n_items + items
+        keys = functional.pad(self.keys, (0, 1), value=len(self) * self.n_items)
+        return keys[torch.searchsorted(keys, wanted)] == wanted
+
+    def union(self, other: Rows) -> Rows:
+        users, items = torch.cat([self.users, other.users]), torch.cat([self.items, other.items])
+        return Rows.from_pairs(users, items, len(self), self.n_items)
+
+    def item_counts(self) -> Tensor:
+        return torch.bincount(self.items, minlength=self.n_items)
+
+    def row_sums(self, values: Tensor) -> Tensor:
+        return values.new_zeros(len(self)).index_add_(0, self.users, values)
+
+    def dense(self) -> Tensor:
+        return empty(len(self), self.n_items, self.device).zero_().index_put_((self.users, self.items), self.weights)
+
+    @cached_property
+    def _by_item(self) -> tuple[Tensor, Tensor, Tensor]:
+        order = sortable(self.items, self.n_items).sort(stable=True).indices
+        return functional.pad(self.item_counts().cumsum(0), (1, 0)), self.users.index_select(0, order), order
+
+    @property
+    def T(self) -> Rows:
+        starts, users, order = self._by_item
+        return Rows(starts, users, len(self), None if self.values is None else self.values.index_select(0, order))
+
+    def __matmul__(self, table: Tensor) -> Tensor:
+        """`[B, I] @ [I, d]`, as a sum of the table's rows. Gradients flow to the table."""
+        if table.requires_grad and torch.is_grad_enabled():
+            return _SumOfRows.apply(table, self)
+        values = None if self.values is None else self.values.to(table.dtype)
+        return functional.embedding_bag(
+            self.items, table.detach(), self.starts, mode="sum", per_sample_weights=values, include_last_offset=True
+        )
+
+    def sampled_product(self, left: Tensor, right: Tensor) -> Tensor:
+        """`left [B, d] @ right [I, d].T` at this matrix's entries only."""
+        # The gradient of `self @ right` with respect to the values is just that, and torch has a kernel for it.
+        kernel = torch.ops.aten._embedding_bag_per_sample_weights_backward
+        return kernel(left.detach().float(), right.detach(), self.items, self.starts, self.users, 0)
+
+
+class _SumOfRows(torch.autograd.Function):
+    """`embedding_bag`'s own backward pass is several times slower than a product with the transpose."""
+
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, rows: Rows) -> Tensor:
+        ctx.rows = rows
+        return rows @ table
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return ctx.rows.T @ gradient.contiguous(), None

@@ -1,0 +1,1 @@
+"""Settings: their rules, the shipped property files, and reading YAML."""

@@ -1,0 +1,1 @@
+"""Training one model: from settings and data to a tested model and its files."""
