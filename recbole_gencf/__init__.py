@@ -9,12 +9,12 @@ import wrapt
 
 from recbole_gencf.errors import UserError
 from recbole_gencf.settings.shipped import preset
+from recbole_gencf.version import __version__
 
 if TYPE_CHECKING:
     from recbole_gencf.serving.model import SavedModel
 
-__all__ = ["UserError", "load", "preset", "register"]
-__version__ = "0.1.1"
+__all__ = ["UserError", "__version__", "load", "preset", "register"]
 
 Model = TypeVar("Model", bound=type)
 

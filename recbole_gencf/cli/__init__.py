@@ -9,11 +9,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
-from recbole_gencf import __version__
 from recbole_gencf.data.options import ReadOptions
 from recbole_gencf.errors import UserError, unknown
 from recbole_gencf.settings.shipped import shipped
 from recbole_gencf.settings.yaml_text import parse_value
+from recbole_gencf.version import __version__
 
 _SETTINGS = (
     "Any other --KEY=VALUE or --KEY VALUE is a RecBole or model setting, such as --epochs=50, --dims_mlp=[600], "

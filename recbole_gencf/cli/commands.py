@@ -106,7 +106,9 @@ def _request(model: str | None, dataset: str | None, config_files: str | None, s
     from recbole_gencf.training.request import Request
 
     _quiet()
-    return Request.from_command_line(model, dataset, config_files, settings, flags)
+    return Request.of(
+        "train", model=model, dataset=dataset, config_files=config_files, settings=settings, arguments=flags
+    )
 
 
 def _quiet() -> None:

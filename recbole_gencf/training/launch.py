@@ -55,7 +55,7 @@ def _resumed(request: Request, file: Path) -> Config:
         "dataset": stored["dataset"],
         "data_path": str(Path(stored["data_path"]).parent),
     }
-    config = replace(request, from_files=given | request.from_files).config()
+    config = replace(request, files=(given, *request.files)).config()
     for key in request.given:
         if key not in _MAY_CHANGE and config[key] != stored[key]:
             raise UserError(f"The checkpoint was trained with {key}={stored[key]}. Leave it so, or start a new run.")

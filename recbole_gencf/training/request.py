@@ -1,9 +1,8 @@
-"""From what a user typed to a checked RecBole `Config`."""
+"""What a user asked for, and the one place where it becomes a checked RecBole `Config`."""
 
 from __future__ import annotations
 
-import copy
-import logging
+import os
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,108 +11,181 @@ from typing import Any
 
 from recbole.config import Config
 
-from recbole_gencf.data.downloads.sources import SOURCES
 from recbole_gencf.errors import UserError, nearest, unknown
 from recbole_gencf.host.config import literal_config
-from recbole_gencf.host.names import REGISTERED, recbole_models
+from recbole_gencf.host.registry import model_defaults
 from recbole_gencf.models.base import HistoryRecommender
-from recbole_gencf.settings.shipped import properties_folder, shipped
-from recbole_gencf.settings.yaml_text import merged, read_yaml
-from recbole_gencf.training.checks import check_values, known_keys
+from recbole_gencf.settings.model_names import short_name
+from recbole_gencf.settings.options import OPTIONS, command_defaults, keys_affecting
+from recbole_gencf.settings.shipped import shipped
+from recbole_gencf.settings.yaml_text import merged, plain, read_yaml
+from recbole_gencf.training.checks import check_values, known_keys, reads_key
+from recbole_gencf.training.model_choice import DEFAULT_MODEL, recbole_class
+from recbole_gencf.training.sources import IN_MEMORY, GivenData, locate
 
-log = logging.getLogger(__name__)
+Layer = dict[str, Any]
+ConfigFiles = str | os.PathLike | Sequence[str | os.PathLike] | None
+
+# What the models of one comparison must share.
+_PROTOCOL = {"dataset", "data_path", *keys_affecting("rows", "split", "metrics")} - {"eval_batch_size"}
 
 
 @dataclass(frozen=True)
 class Request:
-    from_files: dict[str, Any] = field(default_factory=dict)  # an unknown key here is refused only as a near miss
-    typed: dict[str, Any] = field(default_factory=dict)
-    strict: bool = True  # false where the settings serve several models, and are checked against them all at once
-    flags: Sequence[str] = ()  # the command's own options, which a mistyped key may have meant
+    command: str = "train"
+    typed: Layer = field(default_factory=dict)  # from the command line or a call; an unknown key here is refused
+    files: tuple[Layer, ...] = ()  # an unknown key here is refused only as a near miss
+    data: GivenData | None = None  # in place of a data set's files
+    inputs: tuple[Path, ...] = ()  # the files that were read, which no output may replace
+    stored: Layer | None = None  # a checkpoint's settings, in place of the defaults and the preset
+    models: tuple[str, ...] = ()  # all that these settings serve, if they are several
+    arguments: tuple[str, ...] = ()  # the command's own, which a mistyped key may have meant
 
     @classmethod
-    def from_command_line(
-        cls, model: str | None, dataset: str | None, files: str | None, settings: dict[str, Any], flags: Sequence[str]
+    def of(
+        cls,
+        command: str,
+        *,
+        model: str | type | None = None,
+        dataset: str | None = None,
+        config_files: ConfigFiles = None,
+        data: GivenData | None = None,
+        settings: Layer | None = None,
+        arguments: Iterable[str] = (),
     ) -> Request:
-        names = [files] if files and Path(files).is_file() else shlex.split((files or "").replace(",", " "))
-        presets = shipped("dataset") | shipped("variant")
-        layers = [read_yaml(name if Path(name).is_file() else presets.get(name, name)) for name in names]
-        named = {key: value for key, value in (("model", model), ("dataset", dataset)) if value is not None}
-        return cls(merged(*layers), named | settings, flags=flags)
+        if data is not None and dataset is not None:
+            raise UserError("Give either data or dataset, not both.")
+        named = {"model": model, "dataset": dataset if data is None else IN_MEMORY}
+        typed = {key: value for key, value in named.items() if value is not None} | plain(settings or {})
+        for key in merged(typed):
+            if key in OPTIONS and command not in OPTIONS[key].commands:
+                raise UserError(f"{key} belongs to `{OPTIONS[key].commands[0]}`. Leave it out of `{command}`.")
+        paths = _config_paths(config_files)
+        inputs = (*paths, *(data.files if data else ()))
+        return cls(command, typed, tuple(map(read_yaml, paths)), data, inputs, arguments=tuple(arguments))
 
     def with_settings(self, **settings: Any) -> Request:
-        return replace(self, typed=self.typed | settings)
+        return replace(self, typed=self.typed | plain(settings))
+
+    def among(self, models: Iterable[str | type]) -> Request:
+        """The request of a comparison, where a config file that names one of `models` is that model's alone."""
+        return replace(self, models=tuple(map(short_name, models)))
 
     @property
-    def given(self) -> dict[str, Any]:
-        """The user's own settings, without presets and defaults."""
-        return merged(self.from_files, self.typed)
+    def named_model(self) -> str | type | None:
+        in_files = {str(file["model"]) for file in self.files if file.get("model")}
+        if not self.typed.get("model") and len(in_files) > 1:
+            raise UserError(
+                f"The config files name the models {' and '.join(sorted(in_files))}. Choose one with --model."
+            )
+        return self.typed.get("model") or next(iter(in_files), None)
 
     @property
-    def dataset(self) -> str:
-        if self.given.get("dataset") is None:
-            raise UserError("Name a data set, such as --dataset=ml-100k.")
-        return str(self.given["dataset"])
+    def model(self) -> str | type:
+        return self.named_model or (self.stored or {}).get("model") or DEFAULT_MODEL
 
-    def model(self) -> str:
-        name, known = self.given.get("model"), [*REGISTERED, *recbole_models("general")]
-        if name is None:
-            raise UserError("Name a model, such as --model=FlowCF.")
-        if name in recbole_models() and name not in known:
-            raise UserError(f"{name} is not a general recommender. Run it with RecBole's own run_recbole.")
-        if name not in known:
-            raise unknown("model", str(name), known)
-        return str(name)
+    @property
+    def model_class(self) -> Any:
+        return recbole_class(self.model)
+
+    @property
+    def model_reference(self) -> str:
+        """What `--model` takes for this model."""
+        model = self.model
+        if not isinstance(model, type):
+            return model
+        is_shipped = model.__module__.startswith(("recbole.", "recbole_gencf."))
+        return model.__name__ if is_shipped else f"{model.__module__}:{model.__name__}"
+
+    @property
+    def given(self) -> Layer:
+        """The user's own settings for this model, without presets and defaults."""
+        return merged(*self._layers())
+
+    def _layers(self) -> list[Layer]:
+        """The files and what was typed. Another model's file says only how the data is read, split and scored."""
+        named = {short_name(file["model"]) for file in self.files if file.get("model")}
+        others = (named if len(named) > 1 else named & set(self.models)) - {short_name(self.model)}
+        foreign = [file for file in self.files if short_name(file.get("model", "")) in others]
+        protocols = [{key: file[key] for key in file if key.partition(".")[0] in _PROTOCOL} for file in foreign]
+        return [*protocols, *(file for file in self.files if file not in foreign), self.typed]
 
     def config(self) -> Config:
-        """Each layer overrides the one before: model defaults, commands.yaml, the preset, files, the command line."""
-        model, preset_file = self.model(), shipped("dataset").get(self.dataset)
-        base = merged(read_yaml(properties_folder() / "commands.yaml"), read_yaml(preset_file) if preset_file else {})
-        for_model = (self.given.get("model_settings") or {}).get(self.given["model"], {})
-        settings = copy.deepcopy(merged(base, for_model, self.from_files, self.typed))
-        settings["model_settings"] = base["model_settings"]
-        check_values(settings)
-        config = literal_config(model, self.dataset, settings)
-        self.check_keys([config], [*self.typed, *for_model])
-        if issubclass(config.model_class, HistoryRecommender):
-            config.model_class.core_class.Settings.read(config)
-        _find_data(config, Path(settings.get("data_path") or "dataset"))
+        """Later layers win: RecBole's and the model's defaults, the commands', the preset, files, what was typed."""
+        model_class, given = self.model_class, self.given
+        dataset = (self.stored or {}).get("dataset") if given.get("dataset") is None else str(given["dataset"])
+        if dataset is None:
+            raise UserError("Name a data set, such as --dataset=ml-100k.")
+        below = self.stored or merged(command_defaults(), _preset(dataset))
+        own = {} if self.stored else _own_settings(model_class, below, given)
+        settings = plain(merged(below, own, *self._layers())) | {"model": model_class.__name__, "dataset": dataset}
+        check_values(settings, [*own, *given])
+        config = literal_config(model_class, dataset, settings)
+        if not self.models:
+            self.check_keys([config], self.typed)
+        if issubclass(model_class, HistoryRecommender):
+            model_class.core_class.Settings.read(config)
+        locate(config, Path(settings.get("data_path") or "dataset"), self.data)
         return config
 
-    def check_keys(self, configs: list[Config], typed: Iterable[str]) -> None:
-        known = {key for config in configs for key in known_keys(config)}
-        for key in (key.partition(".")[0] for key in typed):
-            if key not in known:
-                raise unknown(
-                    f"{configs[0]['model']} setting" if len(configs) == 1 else "setting",
-                    key,
-                    sorted({*known, *self.flags}),
-                )
+    def configs(self, runs: Sequence[tuple[str | type, Layer]], shared: Layer | None = None) -> list[Config]:
+        """For each model and its own settings, which win over all others. `shared` lies below the user's settings."""
+        request = replace(self.among(model for model, _ in runs), files=(shared or {}, *self.files))
+        configs = [request.with_settings(**own | {"model": model}).config() for model, own in runs]
+        for config, (_, own) in zip(configs, runs, strict=True):
+            _refuse_unknown([config], own, self.arguments)
+        request.check_keys(configs, [*self.typed, *(shared or {})])
+        return configs
+
+    def check_keys(self, configs: list[Config], keys: Iterable[str]) -> None:
+        """Refuse those of `keys` that no model has, and the near misses in files and in `model_settings`."""
+        _refuse_unknown(configs, keys, self.arguments)
+        for config in configs:
+            for_model = (self.given.get("model_settings") or {}).get(config["model"], {})
+            _refuse_unknown([config], for_model, ())
         # A file may serve several models, and hold notes of its own.
-        for key in self.from_files.keys() - known if self.strict else ():
-            elsewhere = any(key in read_yaml(file) for file in shipped("model").values())
-            if not elsewhere and (match := nearest(key, known, cutoff=0.85)):
+        known = {key for config in configs for key in known_keys(config)}
+        if strange := merged(*self.files).keys() - known - (self.stored or {}).keys():
+            strange -= {key for file in shipped("model").values() for key in read_yaml(file)}
+        for key in sorted(strange):
+            match = nearest(key, known, cutoff=0.85)
+            if match and not any(reads_key(config.model_class, key) for config in configs):
                 raise UserError(f"Unknown setting {key!r} in a config file. Did you mean {match!r}?")
 
     def announce(self) -> None:
-        if self.dataset in shipped("dataset"):
-            title = shipped("dataset")[self.dataset].read_text(encoding="utf-8").partition("\n")[0]
-            log.info(f"Preset: {title.lstrip('# ')}")
+        """Goes once nothing calls it."""
 
 
-def _find_data(config: Config, data_path: Path) -> None:
-    """Point the settings at the data set's files. One that is neither there nor downloadable is refused."""
-    name = config["dataset"]
-    folder = (data_path / name).absolute()
-    parts = [part for part in ("train", "valid", "test") if (folder / f"{name}.{part}.inter").is_file()]
-    whole = (folder / f"{name}.inter").is_file()
-    if whole or parts or name != "ml-100k":  # RecBole points ml-100k at its own copy
-        config["data_path"] = str(folder)
-    if not whole and not config["benchmark_filename"] and {"train", "test"} <= set(parts):
-        config["benchmark_filename"] = parts
-    if name not in ("ml-100k", *SOURCES) and not any(folder.glob("*.inter")):
-        known = {*shipped("dataset"), *(file.parent.name for file in data_path.glob("*/*.inter"))}
-        hint = (
-            f"Did you mean {match!r}?" if (match := nearest(name, known)) else "Make one with `recbole-gencf import`."
-        )
-        raise UserError(f"There is no data set {name!r} in {data_path} (see --data_path). {hint}")
+def _config_paths(files: ConfigFiles) -> list[Path]:
+    """Each is a file, or the name of a preset or a variant. One text may list several."""
+    if isinstance(files, str) and not os.path.isfile(files):
+        try:
+            files = shlex.split(files.replace(",", " "))
+        except ValueError:
+            raise UserError(f"Cannot read {files}: there is no such file.") from None
+    names = [files] if isinstance(files, str | os.PathLike) else files or []
+    presets = shipped("dataset") | shipped("variant")
+    return [Path(name if os.path.isfile(name) else presets.get(str(name), name)) for name in names]
+
+
+def _preset(dataset: str) -> Layer:
+    file = shipped("dataset").get(dataset)
+    return read_yaml(file) if file else {}
+
+
+def _own_settings(model_class: type, below: Layer, given: Layer) -> Layer:
+    """The keys that the user's `model_settings` give this model. Being the user's, they win over the preset."""
+    by_model = OPTIONS["model_settings"].rule("model_settings", given.get("model_settings")) or {}
+    keys = {key for each in model_class.__mro__ for key in by_model.get(each.__name__, {})}
+    if not keys:
+        return {}
+    defaults = model_defaults(model_class, merged(below, {"model_settings": by_model})["model_settings"])
+    return merged({key: defaults[key] for key in sorted(keys)})
+
+
+def _refuse_unknown(configs: list[Config], keys: Iterable[str], arguments: Sequence[str]) -> None:
+    known = {key for config in configs for key in known_keys(config)}
+    for key in (key.partition(".")[0] for key in keys):
+        if key not in known and not any(reads_key(config.model_class, key) for config in configs):
+            kind = f"{configs[0]['model']} setting" if len(configs) == 1 else "setting"
+            raise unknown(kind, key, sorted({*known, *arguments}))

@@ -1,7 +1,6 @@
 """Preparing a data set once, and loaders for any model on it."""
 
 import logging
-from pathlib import Path
 from typing import Any
 
 import recbole.data.utils
@@ -9,55 +8,61 @@ from recbole.config import Config
 from recbole.utils import init_seed
 from recbole.utils.argument_list import dataset_arguments
 
-from recbole_gencf.data.downloads.download import SOURCES, download
-from recbole_gencf.errors import UserError
-from recbole_gencf.host import distributed
+from recbole_gencf.host.config import changed
 from recbole_gencf.host.dataset import FastDataset
 from recbole_gencf.host.loaders import PHASES
 from recbole_gencf.host.parts import merge_first, subset
+from recbole_gencf.settings.options import keys_affecting
+from recbole_gencf.training.protocol import check_rows, check_split, describe
+from recbole_gencf.training.sources import GivenData, download_if_missing
 
 log = logging.getLogger(__name__)
 
-_READING = [*dataset_arguments, "data_path", "encoding", "rm_dup_inter", "clean_data", "natural_noise"]
-_SPLITTING = ["seed", "eval_args", "valid_ratio", "random_noise"]
+_READING = list(dict.fromkeys([*dataset_arguments, "data_path", *keys_affecting("rows")]))
 
 
 def data_key(config: Config) -> str:
     """Equal for two runs just when they get the same split."""
-    return repr([config[key] for key in (*_READING, *_SPLITTING)])
+    return repr([config[key] for key in (*_READING, *keys_affecting("split"))])
 
 
 class Splits:
     """Keeps the last data set that was read, and its last split."""
 
-    def __init__(self) -> None:
+    def __init__(self, data: GivenData | None = None) -> None:
+        self.data = data
         self._read: tuple[str, FastDataset] | None = None
         self._split: tuple[str, list[FastDataset]] | None = None
+        self._announced: set[str] = set()
+
+    def dataset(self, config: Config) -> FastDataset:
+        """All the rows that pass the filters, and no added noise."""
+        key = repr([config[key] for key in _READING])
+        if self._read is None or self._read[0] != key:
+            download_if_missing(config)
+            dataset = FastDataset(config)
+            dataset._change_feat_format()
+            self._read = key, dataset
+        return self._read[1]
 
     def parts(self, config: Config) -> list[FastDataset]:
         """`[train, valid, test]`, as `init_seed`, `create_dataset` and `data_preparation` would give them."""
+        check_rows(config, self.dataset(config))
         if self._split is None or self._split[0] != data_key(config):
-            dataset = subset(self._dataset(config), slice(None))  # splitting shuffles in place
-            dataset.config = config
-            if config["eval_args"]["order"] == "TO" and dataset.time_field not in dataset.inter_feat:
-                raise UserError(f"eval_args.order=TO needs the column {dataset.time_field!r}. List it in load_col.")
+            dataset = subset(self.dataset(config), slice(None))  # splitting shuffles in place
+            dataset.config = changed(config, merged_parts=None)
+            if (banner := describe(config, dataset)) not in self._announced:
+                self._announced.add(banner)
+                log.info(banner)
             init_seed(config["seed"], config["reproducibility"])
             self._split = data_key(config), dataset.build()
         # Some loaders sort their part in place.
         return [subset(part, slice(None)) for part in self._split[1]]
 
-    def _dataset(self, config: Config) -> FastDataset:
-        key = repr([config[key] for key in _READING])
-        if self._read is None or self._read[0] != key:
-            _fetch_if_missing(config)
-            dataset = FastDataset(config)
-            dataset._change_feat_format()
-            log.info(f"{dataset.user_num - 1:,} users, {dataset.item_num - 1:,} items, {len(dataset):,} interactions")
-            self._read = key, dataset
-        return self._read[1]
-
-    def loaders(self, config: Config, merged_parts: int = 1) -> list[Any]:
-        parts = merge_first(self.parts(config), merged_parts)
+    def loaders(self, config: Config) -> list[Any]:
+        """The first `merged_parts` parts train, and a part with no rows has no loader."""
+        parts = merge_first(self.parts(config), config["merged_parts"] or 1)
+        check_split(config, parts)
         whole = merge_first(parts, 3)[0] if config["repeatable"] else parts[0]
         samplers = recbole.data.utils.create_samplers(config, whole, parts)
         return [
@@ -68,15 +73,3 @@ class Splits:
             else None
             for phase, part, sampler in zip(PHASES, parts, samplers, strict=True)
         ]
-
-
-def _fetch_if_missing(config: Config) -> None:
-    name, folder = config["dataset"], Path(config["data_path"])
-    parts = config["benchmark_filename"]
-    files = [folder / f"{name}.{part}.inter" for part in parts] if parts else [folder / f"{name}.inter"]
-    if name in SOURCES and config["local_rank"] == 0 and not any(file.is_file() for file in files):
-        download(name, folder.parent)
-    distributed.gather(None)
-    for file in files:
-        if not file.is_file():
-            raise UserError(f"{file} is missing. A data set is NAME.inter, or NAME.train.inter and NAME.test.inter.")

@@ -8,11 +8,11 @@ from typing import Any
 
 from recbole.config import Config
 
-from recbole_gencf import __version__
 from recbole_gencf.host import distributed
 from recbole_gencf.training.export import can_export, export
-from recbole_gencf.training.run import fit, fit_again, to_test
+from recbole_gencf.training.fitting import fit, fit_again, to_test
 from recbole_gencf.training.splits import Splits
+from recbole_gencf.version import __version__
 
 
 def train(config: Config, resume: Path | None = None) -> dict[str, Any]:
@@ -20,7 +20,7 @@ def train(config: Config, resume: Path | None = None) -> dict[str, Any]:
     chosen = fit(config, splits, saved=True, resume=resume)
     tested = final = to_test(chosen, splits)
     test_result = tested.test()
-    if config["train_on_all"]:
+    if config["train_on_all"] is True:
         final = fit_again(chosen, splits, 3)
     if final is not chosen:
         final.trainer.write_checkpoint()

@@ -1,0 +1,85 @@
+"""How a run filters, splits and scores its data: in words for the user, and checked against that data."""
+
+from typing import Any
+
+import torch
+from recbole.config import Config
+
+from recbole_gencf.errors import UserError
+from recbole_gencf.models.base import HistoryRecommender, interaction_rows
+from recbole_gencf.ops.memory import require_memory
+from recbole_gencf.settings.options import keys_affecting
+from recbole_gencf.settings.shipped import shipped
+from recbole_gencf.settings.yaml_text import merged, read_yaml
+
+_USUAL_CUTOFF = 1000  # up to here, a cutoff may pass the size of the catalogue
+
+
+def describe(config: Config, dataset: Any) -> str:
+    """The banner. It is made from the settings in force, so it says what is run."""
+    filters = [f"{field} in {limit}" for field, limit in (config["val_interval"] or {}).items()]
+    for kind in ("user", "item"):
+        if (limit := config[f"{kind}_inter_num_interval"]) not in (None, "[0,inf)"):
+            filters.append(f"{kind}s with {limit} rows")
+    noise = ["natural noise"] * bool(config["natural_noise"])
+    noise += [f"random noise of {config['random_noise']}"] * bool(config["random_noise"])
+    modes = dict.fromkeys(config["eval_args"]["mode"].values())
+    scoring = " then ".join("ranking all items" if mode == "full" else f"{mode} evaluation" for mode in modes)
+    counts = f"{dataset.user_num - 1:,} users, {dataset.item_num - 1:,} items, {len(dataset):,} interactions"
+    return f"{_preset_in_force(config)}: {', '.join([*filters, _split(config), *noise, scoring])}.\n{counts}"
+
+
+def _preset_in_force(config: Config) -> str:
+    name = config["dataset"]
+    if name not in shipped("dataset"):
+        return "Protocol"
+    preset, used = read_yaml(shipped("dataset")[name]), config.external_config_dict
+    keys = [key for key in keys_affecting("rows", "split") if key in preset and key != "load_col"]
+    changes = [key for key in keys if merged(used)[key] != preset[key]] if set(keys) <= used.keys() else keys
+    return f"Preset {name}" + (f", with other {' and '.join(changes)}" if changes else "")
+
+
+def _split(config: Config) -> str:
+    if parts := config["benchmark_filename"]:
+        drawn = f" with {config['valid_ratio'] or 0:.0%} of the training rows for validation" if len(parts) == 2 else ""
+        return f"the given split{drawn}"
+    [(kind, value)] = config["eval_args"]["split"].items()
+    order = "by time" if config["eval_args"]["order"] == "TO" else "at random"
+    if kind == "LS":
+        return f"leave-one-out {order} ({value})"
+    shares = ":".join(f"{10 * share / sum(value):.3g}" for share in value)
+    if kind == "TS":
+        return f"a {shares} split with the latest rows as the test"
+    whose = "each user's rows" if config["eval_args"]["group_by"] == "user" else "all rows"
+    return f"{whose} split {shares} {order}"
+
+
+def check_rows(config: Config, dataset: Any) -> None:
+    """Refuse settings that need what the data lacks."""
+    by_time = config["eval_args"]["order"] == "TO" or "TS" in config["eval_args"]["split"]
+    if by_time and not config["benchmark_filename"] and dataset.time_field not in dataset.inter_feat:
+        raise UserError(f"A split by time needs the column {dataset.time_field!r}. List it in load_col.")
+    if "labeled" in config["eval_args"]["mode"].values() and dataset.label_field not in dataset.inter_feat:
+        raise UserError(
+            f"Labelled evaluation needs the column {dataset.label_field!r}. List it in load_col, or make it from "
+            "ratings with a threshold such as '{rating: 4}'."
+        )
+    if (k := max(config["topk"])) > max(dataset.item_num, _USUAL_CUTOFF):
+        raise UserError(f"topk asks for {k:,} items, and the data has {dataset.item_num - 1:,}. Lower topk.")
+    require_memory({"Lower topk": 24 * k * dataset.user_num}, torch.device("cpu"))
+
+
+def check_split(config: Config, parts: list[Any]) -> None:
+    if not len(parts[0]):
+        raise UserError("The split leaves no training rows. Check the data, eval_args.split and valid_ratio.")
+    draws = any(mode[:3] in ("uni", "pop") for mode in config["eval_args"]["mode"].values())
+    if not issubclass(config.model_class, HistoryRecommender):
+        draws |= config["train_neg_sample_args"]["distribution"] != "none"
+    if draws and not config["repeatable"]:
+        sizes = interaction_rows(*parts).sizes
+        if sizes.max() >= parts[0].item_num - 1:
+            user = str(parts[0].id2token(parts[0].uid_field, int(sizes.argmax())))
+            raise UserError(
+                f"The user {user!r} has every item, so no negative can be drawn. Leave such users out with "
+                f"user_inter_num_interval='[0,{parts[0].item_num - 1})'."
+            )
