@@ -27,7 +27,7 @@ ALL_COLUMNS = {"inter": ["user_id", "item_id", "rating", "timestamp"]}
     "more",
     [
         {},
-        {"eval_args": {"split": {"RS": [7, 2, 1]}, "order": "TO"}},
+        {"eval_args": {"split": {"RS": [7, 2, 1]}, "order": "TO"}, "TIME_FIELD": "rating"},
         {"eval_args": {"split": {"LS": "valid_and_test"}}},
         {"load_col": ALL_COLUMNS | {"user": ["user_id", "gender"], "item": ["item_id", "class"]}},
         {"val_interval": {"item_id": [str(item) for item in range(300)]}, "rm_dup_inter": "first"},
@@ -44,7 +44,7 @@ def test_ids_and_splits_equal_the_stock_ones(more):
         init_seed(1, True)
         tokens = {field: list(ids) for field, ids in dataset.field2id_token.items()}
         splits.append(
-            [tokens, *({k: v.tolist() for k, v in p.inter_feat.interaction.items()} for p in dataset.build())]
+            [tokens, *({k: v.float().tolist() for k, v in p.inter_feat.interaction.items()} for p in dataset.build())]
         )
     assert splits[0] == splits[1]
 

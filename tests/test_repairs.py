@@ -15,7 +15,6 @@ from recbole.quick_start import load_data_and_model, objective_function, run_rec
 from recbole.trainer import HyperTuning
 from support import python, write_inter
 
-from recbole_gencf.host import registry
 from recbole_gencf.host.compat import repairs
 
 pytestmark = pytest.mark.usefixtures("toy")
@@ -29,14 +28,8 @@ def test_each_repair_has_a_test_and_a_line_in_the_docs():
         assert f"`{repair.__name__}`" in docs
 
 
-def test_installing_twice_wraps_once():
-    registry.install()
-    assert not hasattr(Config._init_device.gencf_stock, "gencf_stock")
-    assert Config("FlowCF", "toy")["n_steps"] == 9
-
-
 def test_the_opt_out():
-    code = "import recbole_gencf, recbole.config as c; print(hasattr(c.Config._init_device, 'gencf_stock'))"
+    code = "import recbole_gencf, recbole.config as c; print(hasattr(c.Config._init_device, '__wrapped__'))"
     assert python(code, RECBOLE_GENCF_SKIP_REPAIRS="devices").strip() == "False"
 
 

@@ -79,7 +79,7 @@ def read_checkpoint(file: str | Path, map_location: Any = "cpu") -> Any:
     return checkpoint
 
 
-def stored_config(checkpoint: Any, data_path: str | Path | None = None) -> Config:
+def stored_config(checkpoint: Any, data_path: str | Path | None = None, needs_data: bool = True) -> Config:
     """A checkpoint's settings, fitted to this machine. `data_path` is the folder that holds the data set's folder."""
     if not isinstance(checkpoint, dict) or "config" not in checkpoint:
         raise UserError("The file is not a RecBole checkpoint: it holds no settings.")
@@ -89,7 +89,7 @@ def stored_config(checkpoint: Any, data_path: str | Path | None = None) -> Confi
         config["data_path"] = os.path.abspath(os.path.join(data_path, config["dataset"]))
     elif not os.path.isdir(config["data_path"]):  # the project, or RecBole with its ml-100k, may have moved
         config["data_path"] = _moved_data_path(config)
-    if not os.path.isdir(config["data_path"]):
+    if needs_data and not os.path.isdir(config["data_path"]):
         raise UserError(f"The checkpoint's data set is not at {config['data_path']}. Give its place with data_path.")
     return config
 

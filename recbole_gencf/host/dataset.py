@@ -1,5 +1,6 @@
 """RecBole's `Dataset`, with its per-row Python loops replaced, and with the clean-ups behind `clean_data`."""
 
+import hashlib
 from logging import getLogger
 from typing import Any
 
@@ -8,46 +9,64 @@ import pandas as pd
 import torch
 from recbole.data.dataset import Dataset
 from recbole.data.interaction import Interaction
+from recbole.utils import FeatureSource
 
+from recbole_gencf.data.limits import check_id_lengths
 from recbole_gencf.errors import UserError
-from recbole_gencf.host import parts
-from recbole_gencf.host.reading import load_feat
-
-
-def remap(dataset: Dataset, remap_list: list[tuple[pd.DataFrame, str, Any]]) -> None:
-    """`Dataset._remap`: number the tokens of some columns in order of appearance, from 1."""
-    if not remap_list:
-        return
-    columns = [
-        pd.Series(np.concatenate(list(feat[field])), dtype=str) if kind.value.endswith("seq") else feat[field]
-        for feat, field, kind in remap_list
-    ]
-    codes, tokens = pd.factorize(pd.concat(columns, ignore_index=True))
-    id_to_token = np.array(["[PAD]", *tokens.tolist()])
-    token_to_id = {token: index for index, token in enumerate(id_to_token.tolist())}
-    ends = np.cumsum([len(column) for column in columns])
-    for (feat, field, kind), ids in zip(remap_list, np.split(codes + 1, ends[:-1]), strict=True):
-        dataset.field2id_token.setdefault(field, id_to_token)
-        dataset.field2token_id.setdefault(field, token_to_id)
-        feat[field] = np.split(ids, np.cumsum(feat[field].map(len))[:-1]) if kind.value.endswith("seq") else ids
+from recbole_gencf.host import parts, reading, splitting
 
 
 class FastDataset(Dataset):
-    """Gives the stock class's ids and splits, unless `clean_data` or a noise setting is on."""
+    """Gives the stock class's ids and splits, except that times are exact and that `clean_data` and noise apply.
+
+    Args:
+        config: RecBole's settings.
+        table: rows of user_id, item_id and maybe rating and timestamp, which are used in place of any file.
+    """
 
     inter_feat: Any
     file_size_list: list[int]
-    rejected: pd.DataFrame | None = None  # the rows that `val_interval` removed, kept for `natural_noise`
+    digest: str  # of the bytes or the table that were read
+    rejected: pd.DataFrame  # user_id and item_id, as text, of the rows that `val_interval` removed
 
-    _load_feat = load_feat
-    _remap = remap
+    def __init__(self, config: Any, table: pd.DataFrame | None = None) -> None:
+        self.rejected = pd.DataFrame({"user_id": [], "item_id": []}, dtype=str)
+        self._table, self._digest = table, hashlib.sha256()
+        super().__init__(config)
+        self.digest = self._digest.hexdigest()[:32]
+        del self._table, self._digest
 
-    def _data_processing(self) -> None:
-        if missing := [field for field in (self.uid_field, self.iid_field) if field not in self.field2type]:
+    @property
+    def _as_in_format_1(self) -> bool:
+        """A checkpoint fits only the split that it was trained on: float32 times, and the last of repeated rows."""
+        return self.config["data_version"] == 1
+
+    def _load_data(self, token: str, dataset_path: str) -> None:
+        if self._table is None:
+            return super()._load_data(token, dataset_path)
+        self.benchmark_filename_list = self.user_feat = self.item_feat = None
+        self.inter_feat = reading.load_table(self, self._table, FeatureSource.INTERACTION, self._digest)
+        self.field2source |= {self.uid_field: FeatureSource.USER_ID, self.iid_field: FeatureSource.ITEM_ID}
+
+    def _load_feat(self, filepath: str, source: Any) -> pd.DataFrame | None:
+        table = reading.load_file(self, filepath, source, self._digest)
+        if source is FeatureSource.INTERACTION:
+            self._check_id_columns(() if table is None else table.columns, filepath)
+        return table
+
+    def _check_id_columns(self, loaded: Any, place: str) -> None:
+        if missing := [field for field in (self.uid_field, self.iid_field) if field not in loaded]:
             raise UserError(
-                f"No column {missing[0]!r} was loaded from {self.dataset_path}. "
+                f"No column {missing[0]!r} was loaded from {place}. "
                 "Name the id columns in USER_ID_FIELD and ITEM_ID_FIELD, and list them in load_col."
             )
+
+    def _data_processing(self) -> None:
+        self._check_id_columns(self.inter_feat.columns, self.dataset_name)
+        for key in ("val_interval", "threshold"):
+            for field in self.config[key] or {}:
+                if field not in self.field2type:
+                    raise UserError(f"{key} needs the column {field!r}, which is not in the data, or not in load_col.")
         if self.config["clean_data"] and self.benchmark_filename_list:  # RecBole filters only unsplit data
             self.feat_name_list = self._build_feat_name_list()
             self._data_filtering()
@@ -64,30 +83,39 @@ class FastDataset(Dataset):
         super()._remove_duplication()
         for field in (self.uid_field, self.iid_field):  # hashed once here, ids are numbers to the steps that follow
             self.inter_feat[field] = pd.Categorical.from_codes(*pd.factorize(self.inter_feat[field]))
-        if self.config["clean_data"]:
-            # In a given split, the first copy is the one in the earliest part, so no test row is also trained on.
-            keep = "first" if self.benchmark_filename_list else "last"
-            repeats = self.inter_feat.duplicated([self.uid_field, self.iid_field], keep=keep)
-            if repeats.any():
-                getLogger(__name__).warning(f"Merged {repeats.sum():,} rows that repeat a user and item.")
-                self.inter_feat = self.inter_feat[~repeats].copy()
+        if self.config["clean_data"] and (self._as_in_format_1 or not self.config["repeatable"]):
+            self._merge_repeats()
+
+    def _merge_repeats(self) -> None:
+        """An item is new to a user once, at its first time. Its other values, such as the rating, are the latest."""
+        rows, pair = self.inter_feat, [self.uid_field, self.iid_field]
+        if not (count := rows.duplicated(pair).sum()):
+            return
+        getLogger(__name__).warning(f"Merged {count:,} rows that repeat a user and item. repeatable=True keeps them.")
+        if self.benchmark_filename_list:  # the first copy is in the earliest part, so no test row is also trained on
+            merged = rows.drop_duplicates(pair)
+        elif self._as_in_format_1:
+            merged = rows.drop_duplicates(pair, keep="last")
+        else:
+            timed = rows.sort_values(self.time_field, kind="stable") if self.time_field in rows else rows
+            first = timed.drop_duplicates(pair)[rows.columns.intersection([*pair, self.time_field])]
+            latest = timed.drop_duplicates(pair, keep="last").drop(columns=self.time_field, errors="ignore")
+            merged = first.join(latest.set_index(pair), on=pair)[rows.columns].loc[rows.index.intersection(first.index)]
+        self.inter_feat = merged.copy()
 
     def _filter_by_field_value(self) -> None:
-        for field in self.config["val_interval"] or {}:
-            if field not in self.field2type:
-                raise UserError(f"val_interval filters on {field!r}, which is not in the data, or not in load_col.")
-        before = self.inter_feat.copy() if self.config["natural_noise"] else None
-        super()._filter_by_field_value()
-        if before is not None:
-            self.rejected = before.drop(self.inter_feat.index)
+        if self.config["val_interval"]:
+            before = self.inter_feat[[self.uid_field, self.iid_field]].set_axis(["user_id", "item_id"], axis=1)
+            super()._filter_by_field_value()
+            self.rejected = before.drop(self.inter_feat.index).astype(str).reset_index(drop=True)
 
     def _filter_by_inter_num(self) -> None:
+        if self.user_feat is not None or self.item_feat is not None:
+            return super()._filter_by_inter_num()
         limits = {
             field: self._parse_intervals_str(self.config[f"{kind}_inter_num_interval"])
             for kind, field in (("user", self.uid_field), ("item", self.iid_field))
         }
-        if self.user_feat is not None or self.item_feat is not None:
-            return super()._filter_by_inter_num()
         codes = {field: pd.factorize(self.inter_feat[field])[0] + 1 for field, limit in limits.items() if limit}
         alive = np.arange(len(self.inter_feat))
         while True:
@@ -112,23 +140,43 @@ class FastDataset(Dataset):
             self.file_size_list = np.diff(ends, prepend=0).tolist()
         super()._reset_index()
 
+    def _remap(self, remap_list: list[tuple[pd.DataFrame, str, Any]]) -> None:
+        """Number the tokens of some columns in order of appearance, from 1."""
+        if not remap_list:
+            return
+        columns = [
+            pd.Series(np.concatenate(list(feat[field])), dtype=str) if kind.value.endswith("seq") else feat[field]
+            for feat, field, kind in remap_list
+        ]
+        codes, found = pd.factorize(pd.concat(columns, ignore_index=True))
+        if remap_list[0][1] in (self.uid_field, self.iid_field):
+            check_id_lengths(pd.Series(found).astype(str), remap_list[0][1])
+        tokens = ["[PAD]", *found.tolist()]
+        # An array of text gives every token the room of the longest.
+        id_to_token = np.array(tokens, dtype=str if max(map(len, tokens)) <= 64 else object)
+        token_to_id = {token: index for index, token in enumerate(tokens)}
+        ends = np.cumsum([len(column) for column in columns])
+        for (feat, field, kind), ids in zip(remap_list, np.split(codes + 1, ends[:-1]), strict=True):
+            self.field2id_token.setdefault(field, id_to_token)
+            self.field2token_id.setdefault(field, token_to_id)
+            feat[field] = np.split(ids, np.cumsum(feat[field].map(len))[:-1]) if kind.value.endswith("seq") else ids
+
     def _dataframe_to_interaction(self, data: pd.DataFrame | Interaction) -> Interaction:
-        return data if isinstance(data, Interaction) else super()._dataframe_to_interaction(data)
+        if isinstance(data, Interaction):
+            return data
+        rows = super()._dataframe_to_interaction(data)
+        if self.time_field in data and data[self.time_field].dtype == np.float64 and not self._as_in_format_1:
+            rows[self.time_field] = torch.tensor(data[self.time_field].to_numpy())  # float32 ties within 128 seconds
+        return rows
 
     def split_by_ratio(self, ratios: list[float], group_by: str | None = None) -> list[Dataset]:
-        if group_by is None:
-            return super().split_by_ratio(ratios)
-        groups = pd.factorize(self.inter_feat[group_by].numpy())[0]
-        order, sizes = torch.from_numpy(groups).sort(stable=True).indices, np.bincount(groups)
-        # Groups of one size are cut at the same places, so RecBole's rule is asked once a size.
-        distinct, size_of_group = np.unique(sizes, return_inverse=True)
-        cuts = np.array([self._calcu_split_ids(size, [ratio / sum(ratios) for ratio in ratios]) for size in distinct])
-        lengths = np.diff(cuts, prepend=0, append=distinct[:, None]).astype(int)[size_of_group]
-        part_of_row = torch.from_numpy(np.repeat(np.tile(np.arange(len(ratios)), len(sizes)), lengths.ravel()))
-        self._drop_unused_col()
-        return [parts.subset(self, order[part_of_row == part]) for part in range(len(ratios))]
+        return super().split_by_ratio(ratios) if group_by is None else splitting.by_ratio(self, ratios, group_by)
 
     def build(self) -> list[Dataset]:
-        split = parts.with_validation(super().build(), self.config)
+        self._change_feat_format()
+        splitting.check_columns(self)
+        by_time = "TS" in self.config["eval_args"]["split"] and not self.benchmark_filename_list
+        split = parts.with_validation(splitting.by_time(self) if by_time else super().build(), self.config)
+        splitting.check_parts(split)
         split = parts.with_noise(split, self.rejected, self.config)
         return parts.merge_first(split, self.config["merged_parts"] or 1)

@@ -12,8 +12,11 @@ from recbole.data.dataloader import AbstractDataLoader, FullSortEvalDataLoader, 
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
+from recbole_gencf.errors import UserError
 from recbole_gencf.host import distributed
+from recbole_gencf.host.names import is_ours
 from recbole_gencf.host.parts import seeded, subset
+from recbole_gencf.host.patching import Stock
 from recbole_gencf.models.base import interaction_rows, training_batch_size
 from recbole_gencf.ops.rows import Rows
 
@@ -100,6 +103,29 @@ class RankingLoader(FullSortEvalDataLoader):
 
 def _per_user(rows: Rows) -> np.ndarray:
     return np.fromiter(rows.items.split(rows.sizes.tolist()), dtype=object, count=len(rows))
+
+
+def create_samplers(stock: Stock, config: Any, dataset: Any, parts: list[Any]) -> Any:
+    """RecBole's `create_samplers`, which is spared where no negatives are drawn."""
+    if needs_no_negatives(config, is_ours(config)):
+        return seen_parts(parts)
+    try:
+        return stock(config, dataset, parts)
+    except ValueError as error:
+        if "interacted with all items" not in str(error):
+            raise
+        raise UserError(
+            "A user has every item, so no negative can be drawn for them. Leave such users out with "
+            f"user_inter_num_interval='[1,{dataset.item_num - 1})', or rank with eval_args.mode=full."
+        ) from error
+
+
+def get_dataloader(stock: Stock, config: Any, phase: str) -> Any:
+    """RecBole's `get_dataloader`, with our loaders where they apply."""
+    loader = stock(config, phase)
+    if phase == "train":
+        return UserLoader if is_ours(config) else loader
+    return evaluation_loader(loader, config, phase)
 
 
 def evaluation_loader(stock: type, config: Any, phase: str) -> Callable[..., Any]:

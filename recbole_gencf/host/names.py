@@ -3,10 +3,19 @@
 import re
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import recbole
 
+from recbole_gencf.models.base import HistoryRecommender
+
 REGISTERED: dict[str, type] = {}  # ours, and users' subclasses of them
+
+
+def is_ours(config: Any) -> bool:
+    """Whether the settings are for one of our models, or a subclass. A project may use a dict as its settings."""
+    model_class = getattr(config, "model_class", None)
+    return isinstance(model_class, type) and issubclass(model_class, HistoryRecommender)
 
 
 @cache

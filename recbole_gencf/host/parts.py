@@ -41,15 +41,15 @@ def merge_first(split: list[Dataset], count: int) -> list[Dataset]:
     return [train, *(subset(part, slice(0)) for part in split[1:count]), *split[count:]]
 
 
-def with_noise(split: list[Dataset], rejected: pd.DataFrame | None, config: Any) -> list[Dataset]:
+def with_noise(split: list[Dataset], rejected: pd.DataFrame, config: Any) -> list[Dataset]:
     """Add false positives, as in Section 4.2 of the FlowCF paper. No added pair is in any part already."""
     train, valid, test = split
     generator = seeded(config)
-    if rejected is not None:
+    if config["natural_noise"]:
         if rejected.empty:
             raise UserError("natural_noise adds the rows that val_interval removes, and it removed none. Set both.")
-        fields = [train.uid_field, train.iid_field]
-        ids = pd.DataFrame({field: rejected[field].map(train.field2token_id[field]) for field in fields})
+        fields = {"user_id": train.uid_field, "item_id": train.iid_field}
+        ids = pd.DataFrame({name: rejected[name].map(train.field2token_id[field]) for name, field in fields.items()})
         users, items = torch.tensor(ids.dropna().drop_duplicates().to_numpy(dtype="int64")).T.contiguous()
         new = ~interaction_rows(*split, padding=True).contains(users, items)
         to_valid = torch.rand(len(users), generator=generator) < len(valid) / (len(train) + len(valid))

@@ -30,10 +30,8 @@ from recbole_gencf.data.downloads.download import SOURCES, download
 from recbole_gencf.errors import unknown
 from recbole_gencf.host import distributed
 from recbole_gencf.host.checkpoints import read_checkpoint
-from recbole_gencf.host.dataset import remap
 from recbole_gencf.host.names import REGISTERED, recbole_models
-from recbole_gencf.host.patching import around
-from recbole_gencf.host.reading import load_feat
+from recbole_gencf.host.patching import around, replaced
 from recbole_gencf.models.base import HistoryRecommender
 
 Stock = Callable[..., Any]
@@ -130,9 +128,25 @@ def pandas_3() -> None:
                 else:
                     feat[field] = feat[field].fillna(0 if kind == "token" else feat[field].mean())
 
+    def read_csv(*args: Any, **kwargs: Any) -> pd.DataFrame:
+        table = pd.read_csv(*args, **kwargs)
+        return table.fillna({cell: "" for cell in table if cell.endswith("_seq")})
+
+    def load_feat(stock: Stock, *args: Any, **kwargs: Any) -> Any:
+        with replaced(recbole.data.dataset.dataset, "pd", SimpleNamespace(read_csv=read_csv)):
+            return stock(*args, **kwargs)
+
+    def agg(column: pd.Series, function: Any) -> Any:
+        return column.map(len) if function is len else function(list(column))
+
+    def with_old_agg(stock: Stock, *args: Any, **kwargs: Any) -> Any:
+        with replaced(pd.Series, "agg", agg):
+            return stock(*args, **kwargs)
+
     if int(pd.__version__.partition(".")[0]) >= 3:
-        around(Dataset, "_load_feat", lambda stock, *args: load_feat(*args))
-        around(Dataset, "_remap", lambda stock, *args: remap(*args))
+        around(Dataset, "_load_feat", load_feat)
+        for method in ("_remap", "_normalize", "_discretization"):
+            around(Dataset, method, with_old_agg)
         around(Dataset, "_fill_nan", fill_nan)
 
 

@@ -1,0 +1,62 @@
+"""RecBole's steps from settings to a trainer, as our commands take them for any general model.
+
+They give what `create_dataset`, `data_preparation`, `get_model` and `get_trainer` give our own models.
+"""
+
+from inspect import unwrap
+from typing import Any
+
+import pandas as pd
+from recbole.config import Config
+from recbole.data import utils as recbole_data
+from recbole.utils import init_seed
+from recbole.utils.argument_list import dataset_arguments
+
+from recbole_gencf.host import loaders
+from recbole_gencf.host.dataset import FastDataset
+from recbole_gencf.host.parts import merge_first, subset
+from recbole_gencf.host.trainer import trainer_for
+
+# The settings that decide the data set, and the further ones that decide its split.
+READING_KEYS = (*dataset_arguments, "data_path", "encoding", "clean_data", "repeatable", "data_version")
+SPLITTING_KEYS = ("seed", "eval_args", "valid_ratio", "random_noise", "natural_noise")
+
+
+def read_dataset(config: Config, table: pd.DataFrame | None = None) -> FastDataset:
+    """The filtered and numbered rows of the data set's files, or of `table`."""
+    dataset = FastDataset(config, table)
+    dataset._change_feat_format()
+    return dataset
+
+
+def split_dataset(config: Config, dataset: FastDataset) -> list[FastDataset]:
+    """`[train, valid, test]`. The data set stays as it is, so it can be split again."""
+    dataset = subset(dataset, slice(None))
+    dataset.config = config
+    init_seed(config["seed"], config["reproducibility"])
+    return dataset.build()
+
+
+def build_loaders(config: Config, parts: list[FastDataset]) -> list[Any]:
+    """A loader for each part, or None for an empty one."""
+    parts = [subset(part, slice(None)) for part in parts]  # some loaders sort their part in place
+    whole = merge_first(parts, 3)[0] if config["repeatable"] else parts[0]
+    samplers = loaders.create_samplers(unwrap(recbole_data.create_samplers), config, whole, parts)
+    return [
+        loaders.get_dataloader(unwrap(recbole_data.get_dataloader), config, phase)(
+            config, part, sampler, phase == "train" and config["shuffle"]
+        )
+        if len(part)
+        else None
+        for phase, part, sampler in zip(loaders.PHASES, parts, samplers, strict=True)
+    ]
+
+
+def build_model(config: Config, train: FastDataset) -> Any:
+    init_seed(config["seed"], config["reproducibility"])
+    return config.model_class(config, train).to(config["device"])
+
+
+def build_trainer(config: Config, model: Any, files: bool = True) -> Any:
+    """Without `files`, the trainer makes no folder, TensorBoard log or checkpoint."""
+    return trainer_for(config, model)
