@@ -1,1 +1,1 @@
-"""Downloads and users' files, turned into RecBole's atomic files. Needs neither RecBole nor torch."""
+"""Users' events and public data sets, in memory and as RecBole's atomic files. Needs neither RecBole nor torch."""

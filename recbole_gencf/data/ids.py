@@ -4,7 +4,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from recbole_gencf.data.limits import check_id_lengths
+from recbole_gencf.data.notes import Notes
 from recbole_gencf.errors import UserError
+
+_SUSPECTS = {
+    r"\\x[89a-f][0-9a-f]": "Kept bytes that are not valid text as \\xNN in {}, as in {example}. "
+    "To read them as letters, pass the file's encoding, such as --encoding=cp1252.",
+    r"^\d+\.0$|^\d[.,]\d+[eE]\+\d+$": "Kept {} such as {example} as written. "
+    "A spreadsheet may have rewritten them as numbers: if so, export the ids as text.",
+}
 
 
 def as_text(value: object) -> str:
@@ -25,11 +34,46 @@ def as_text(value: object) -> str:
 
 def as_texts(values: pd.Series) -> pd.Series:
     """`as_text` for a whole column, in order. A missing id becomes ""."""
-    codes, texts, _ = distinct_ids(values)
-    return pd.Series(texts.array.take(codes, allow_fill=True, fill_value=""), index=values.index)
+    codes, texts, _ = _distinct(values)
+    return _spread(texts, codes).set_axis(values.index)
 
 
-def distinct_ids(values: pd.Series) -> tuple[np.ndarray, pd.Series, pd.Series]:
+def checked_ids(values: pd.Series, source: str, notes: Notes, from_file: bool) -> tuple[pd.Series, pd.Series]:
+    """`as_texts` for a column of events, and each text -> the id as given. Refuses what cannot be an id."""
+    codes, texts, given = _distinct(values)
+    check_id_lengths(texts, source)
+    if len(broken := texts[texts.str.contains(r"[\t\r\n\x00]")]):
+        raise UserError(
+            f"The id {broken.iloc[0][:60]!r} holds a tab, a line break or a NUL, which an atomic file cannot store. "
+            "Mend it or, if a stray quote is the cause, pass --quotes=text."
+        )
+    if from_file:
+        texts = given = _as_written(texts, given, notes)
+    first = (~texts.duplicated() & (texts != "")).to_numpy()
+    return _spread(texts, codes), given[first].set_axis(pd.Index(texts[first]))
+
+
+def _as_written(texts: pd.Series, given: pd.Series, notes: Notes) -> pd.Series:
+    """Undo, or point out, what programs do to ids when they write a file."""
+    if pd.api.types.is_string_dtype(given):
+        notes.add_count((given.str.len() > texts.str.len()).sum(), "Removed the spaces around {}.", "id")
+    filled = texts[~texts.isin(["", "nan", "NaN"])]
+    if len(filled) and filled.str.fullmatch(r"\[.*\]|\{.*:.*\}").all():
+        raise UserError(f"The ids would be lists or records, as {filled.iloc[0][:60]!r}. Give one user and item a row.")
+    if len(filled) and filled.str.fullmatch(r"-?\d+\.0+").all():  # one gap makes pandas write whole numbers so
+        notes.append(f"Read ids such as {filled.iloc[0]} as whole numbers.")
+        return texts.str.replace(r"\.0+$|^(nan|NaN)$", "", regex=True)
+    for pattern, advice in _SUSPECTS.items():
+        if len(found := texts[texts.str.contains(pattern)]):
+            notes.add_count(len(found), advice.format("{}", example=repr(found.iloc[0])), "id")
+    return texts
+
+
+def _spread(texts: pd.Series, codes: np.ndarray) -> pd.Series:
+    return pd.Series(texts.array.take(codes, allow_fill=True, fill_value=""), dtype=texts.dtype)
+
+
+def _distinct(values: pd.Series) -> tuple[np.ndarray, pd.Series, pd.Series]:
     """Each row's number among the distinct values (-1 for a gap), their texts, and the values as given."""
     try:
         codes, found = pd.factorize(values)

@@ -22,21 +22,30 @@ class ReadOptions:
     item_col: str | None = _text("the item column: its name or position")
     rating_col: str | None = _text("the rating column: its name or position, or 'none' to leave ratings out")
     time_col: str | None = _text("the time column: its name or position, or 'none' to leave times out")
+    label_col: str | None = _text("a column whose 0, 'no' or 'false' marks rows that are not likes, or 'none'")
+    quantity_col: str | None = _text("a column whose numbers of 0 or less mark returns, or 'none'")
+    title_col: str | None = _text("the column of item titles, or 'none'")
     format: str = _choice(
         "a text table, lines of 'user item item ...' (adjacency), or Parquet", "auto", "table", "adjacency", "parquet"
     )
     separator: str | None = _text("what stands between fields, such as ';', '::', 'tab' or 'space'")
     header: str = _choice("whether the table's first row names the columns", "auto", "yes", "no")
-    quotes: str = _choice("whether double quotes enclose fields, as in CSV, or are plain text", "csv", "text")
+    quotes: str = _choice("whether double quotes enclose fields, as in CSV, or are plain text", "auto", "csv", "text")
     decimal: str = _choice("the decimal mark in numbers", "auto", "point", "comma")
     date_format: str | None = _text("how dates are written: 'day-first', 'month-first', or a strptime pattern")
     encoding: str | None = _text("the text encoding, such as cp1252 or utf-16 (default: utf-8)")
+    sheet: str | None = _text("the sheet of an Excel file that has several")
 
     def __post_init__(self) -> None:
         for option in fields(self):
             value, choices = getattr(self, option.name), option.metadata.get("choices")
             if choices and value not in choices:
                 raise unknown(f"--{option.name}", str(value), choices)
+
+    def column(self, role: str) -> str | None:
+        """What the user said of a role's column, such as the user's or the time's."""
+        given = getattr(self, f"{role}_col")
+        return None if given is None else str(given)
 
 
 AUTO = ReadOptions()

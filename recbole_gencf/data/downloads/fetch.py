@@ -1,84 +1,79 @@
 """Fetching, checking and converting a publisher's files."""
 
+import os
 import sys
+import time
 import zipfile
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
-import duckdb
 import pandas as pd
 import pooch
 
-from recbole_gencf.data.atomic import dataset_folder, write_atomic
-from recbole_gencf.data.database import Database, database
-from recbole_gencf.data.downloads.sources import Remote, Titles
-from recbole_gencf.data.importing.tables import load_rows
+from recbole_gencf.data.atomic import dataset_folder, write_together
+from recbole_gencf.data.downloads.movielens import side_tables
+from recbole_gencf.data.downloads.sources import Remote
+from recbole_gencf.data.interactions import read_interactions
 from recbole_gencf.errors import UserError
 from recbole_gencf.files import staged
 
+MIRROR = "RECBOLE_GENCF_MIRROR"
+PAUSES = (1, 3, 9)  # seconds before each further attempt
+
 
 def fetch_dataset(remotes: Sequence[Remote], folder: Path) -> None:
-    """Write all of a data set's atomic files, or none of them."""
-    with dataset_folder(folder), database() as db, ExitStack() as outputs:
-
-        def output(suffix: str) -> Path:
-            return outputs.enter_context(staged(folder / f"{folder.name}.{suffix}"))
-
+    """Write all of a data set's atomic files, or none of them. Each finished download stays in the folder."""
+    tables: dict[str, pd.DataFrame] = {}
+    with dataset_folder(folder):
         for remote in remotes:
             file = folder / remote.filename
-            by_hand = file.exists()
+            is_there = file.exists()
             try:
-                file = file if by_hand else _retrieve(remote, db.scratch)
-                columns = _load(db, remote, file)
-            except (OSError, ValueError, duckdb.Error) as error:
+                tables |= _read(remote, file) if is_there else _retrieve(remote, file)
+            except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
                 wanted = [other for other in remotes if other is remote or not (folder / other.filename).exists()]
-                failure = f"Cannot use {file}" if by_hand else f"Could not download {remote.filename}"
+                failure = f"Cannot use {file}" if is_there else f"Could not download {remote.filename}"
                 raise UserError(
-                    f"{failure}: {' '.join(str(error).split()).rstrip('.')}. "
-                    f"Fetch {' and '.join(other.url for other in wanted)} by hand, put "
-                    f"{'it' if len(wanted) == 1 else 'them'} in the folder {folder.absolute()} and run again."
+                    f"{failure}: {_cause(error)}. Fetch {' and '.join(other.url for other in wanted)} by hand, put "
+                    f"{'it' if len(wanted) == 1 else 'them'} in the folder {folder.absolute()} and run again. "
+                    f"Or set {MIRROR} to the address of a folder that has {folder.name}/{remote.filename}."
                 ) from error
-            write_atomic(db, "inter", columns, output(remote.suffix))
-            if remote.titles:
-                db.connection.register("titles", _read_titles(file, remote.titles))
-                write_atomic(db, "titles", ["item_id", "title"], output("item"))
+        files = {folder / f"{folder.name}.{suffix}": table for suffix, table in tables.items()}
+        write_together({file: table for file, table in files.items() if file.suffix == ".inter" or not file.exists()})
 
 
-def _retrieve(remote: Remote, scratch: Path) -> Path:
-    file = scratch / remote.filename
-    print(f"Downloading {remote.url}", file=sys.stderr)
-    pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16, timeout=30)(remote.url, str(file), None)
-    return file
+def _retrieve(remote: Remote, file: Path) -> dict[str, pd.DataFrame]:
+    mirror = os.environ.get(MIRROR)
+    url = f"{mirror.rstrip('/')}/{file.parent.name}/{file.name}" if mirror else remote.url
+    pauses = list(PAUSES)
+    while True:
+        print(f"Downloading {url}", file=sys.stderr)
+        try:
+            with staged(file) as scratch:
+                pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16, timeout=30)(url, str(scratch), None)
+                return _read(remote, scratch)
+        except (OSError, ValueError) as error:
+            if not pauses:
+                raise
+            print(f"That failed ({_cause(error)}). Trying again in {pauses[0]} s.", file=sys.stderr)
+            time.sleep(pauses.pop(0))
 
 
-def _load(db: Database, remote: Remote, file: Path) -> list[str]:
-    """Check the file, whether downloaded or supplied by hand, and read it into the table `inter`."""
+def _read(remote: Remote, file: Path) -> dict[str, pd.DataFrame]:
+    """Check the file, whether downloaded or supplied by hand, and return its tables by their atomic files' suffixes."""
     if remote.checksum:
         algorithm, expected = remote.checksum.split(":")
         if pooch.file_hash(str(file), algorithm) != expected:
             raise ValueError(f"its {algorithm} checksum is not the published {expected}")
     if remote.member:
-        with zipfile.ZipFile(file) as archive:
-            file = Path(archive.extract(remote.member, db.scratch))
-    columns = load_rows(db, file, remote.options)
-    rows = db.value(f"SELECT count({columns[-1]}) FROM inter")  # a row that was cut short lacks its last column
+        with zipfile.ZipFile(file) as archive, archive.open(remote.member) as member:
+            return {remote.suffix: read_interactions(member, remote.options).table} | side_tables(archive)
+    table = read_interactions(file, remote.options).table
+    rows = table.iloc[:, -1].count()  # a row that was cut short lacks its last column
     if remote.rows not in (None, rows):
         raise ValueError(f"it has {rows:,} rows, not the published {remote.rows:,}")
-    return columns
+    return {remote.suffix: table}
 
 
-def _read_titles(file: Path, titles: Titles) -> pd.DataFrame:
-    with zipfile.ZipFile(file) as archive, archive.open(titles.member) as stream:
-        table = pd.read_csv(
-            stream,
-            sep=titles.separator,
-            encoding=titles.encoding,
-            skiprows=titles.header_rows,
-            header=None,
-            usecols=[0, 1],
-            dtype=object,
-            na_filter=False,
-            engine="python",  # the only one that takes `::`
-        )
-    return table.set_axis(["item_id", "title"], axis="columns")
+def _cause(error: Exception) -> str:
+    return " ".join(str(error).split()).rstrip(".")

@@ -6,16 +6,6 @@ from recbole_gencf.data.options import ReadOptions
 
 
 @dataclass(frozen=True)
-class Titles:
-    """A list of items inside a zip, whose first two columns are the id and the title."""
-
-    member: str
-    separator: str
-    encoding: str
-    header_rows: int = 0
-
-
-@dataclass(frozen=True)
 class Remote:
     """One file at a publisher."""
 
@@ -24,8 +14,7 @@ class Remote:
     checksum: str | None = None  # "algorithm:digest"
     rows: int | None = None  # the published count, checked where no checksum is known
     suffix: str = "inter"  # of the atomic file
-    member: str | None = None  # the interactions' path inside a zip
-    titles: Titles | None = None
+    member: str | None = None  # the interactions' path inside a MovieLens zip
 
     @property
     def filename(self) -> str:
@@ -53,7 +42,6 @@ SOURCES: dict[str, tuple[Remote, ...]] = {
             _ratings("::", header="no"),
             "md5:c4d9eecfca2ab87c1945afe126590906",
             member="ml-1m/ratings.dat",
-            titles=Titles("ml-1m/movies.dat", "::", "latin-1"),
         ),
     ),
     "ml-20m": (
@@ -62,7 +50,6 @@ SOURCES: dict[str, tuple[Remote, ...]] = {
             _ratings(",", header="yes"),
             "md5:cd245b17a1ae2cc31bb14903e1204af3",
             member="ml-20m/ratings.csv",
-            titles=Titles("ml-20m/movies.csv", ",", "utf-8", header_rows=1),
         ),
     ),
     "amazon-beauty": (Remote(f"{_AMAZON}/ratings_Beauty.csv", _ratings(",", header="no"), rows=2_023_070),),

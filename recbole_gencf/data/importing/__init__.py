@@ -1,1 +1,1 @@
-"""Reading users' files."""
+"""Reading users' tables, in the forms that they bring."""

@@ -1,171 +1,225 @@
-"""The one reader of users' tables: text, adjacency lists and Parquet."""
+"""Any table that a user brings, as names and a way to read the columns that are wanted."""
 
+import csv
+import io
+import json
+import os
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from recbole_gencf.data.database import Database, database, literal, path_literal
-from recbole_gencf.data.importing.columns import choose_columns, find_id_columns
-from recbole_gencf.data.importing.layout import SEPARATORS, Layout, find_layout
-from recbole_gencf.data.importing.unpack import copy_as_text, unpacked
+from recbole_gencf.data.importing.columns import find_id_columns, guess_names, named_roles  # noqa: F401
+from recbole_gencf.data.importing.layout import find_layout
+from recbole_gencf.data.importing.unpack import head, unpacked
+from recbole_gencf.data.limits import MAX_COLUMNS, check_unpacked, whole_lines
+from recbole_gencf.data.notes import Notes
 from recbole_gencf.data.options import AUTO, ReadOptions
-from recbole_gencf.errors import UserError
+from recbole_gencf.errors import UserError, unknown
 
-__all__ = ["find_id_columns", "load_rows", "read_histories"]
+SAMPLE_ROWS = 1000
 
-FIELDS = {"user": "user_id", "item": "item_id", "rating": "rating", "time": "timestamp"}
-_LAST_ROW = "\x04end\x04"
+
+@dataclass
+class RawTable:
+    name: str  # of the source, for messages
+    names: list[str]  # of the columns
+    take: Callable[[list[int]], pd.DataFrame]  # the columns at some positions
+    notes: Notes = field(default_factory=Notes)
+    has_header: bool = True
+    is_file: bool = True
+    shape: tuple[int, int] | None = None  # of a matrix
+
+    def read(self, chosen: dict[str, int]) -> dict[str, pd.Series]:
+        columns = self.take(list(chosen.values())).reset_index(drop=True)
+        return {role: columns.iloc[:, i].rename(self.names[chosen[role]]) for i, role in enumerate(chosen)}
+
+    def is_guess(self, role: str, options: ReadOptions) -> bool:
+        """Whether neither the user nor a usual name says which column has this role."""
+        return not options.column(role) and not (self.has_header and role in named_roles(self.names, options))
+
+
+@contextmanager
+def open_table(source: Any, options: ReadOptions) -> Iterator[RawTable]:
+    if isinstance(source, io.BufferedIOBase):  # such as a file in a zip
+        with tempfile.TemporaryFile() as copy:
+            yield _text(_blocks(source, Path(getattr(source, "name", "")), options), copy, "The file", options)
+        return
+    if not isinstance(source, str | os.PathLike):
+        yield _matrix(source) if hasattr(source, "tocsr") else _frame(source, options)
+        return
+    path = Path(source).expanduser()
+    parts = _parts(path) if path.is_dir() else [path]
+    with unpacked(parts[0]) as first, tempfile.TemporaryFile() as copy:
+        if options.format == "parquet" or (options.format == "auto" and head(first).startswith(b"PAR1")):
+            yield _parquet(path, first)
+        else:
+            blocks = chain(_blocks(first, path, options), _later_blocks(parts[1:], options))
+            yield _text(blocks, copy, str(path), options)
+
+
+def _frame(source: Any, options: ReadOptions) -> RawTable:
+    table = source.to_pandas() if hasattr(source, "to_pandas") else source
+    if not isinstance(table, pd.DataFrame):
+        raise UserError(f"Give a DataFrame, a SciPy sparse matrix or a file's path, not a {type(source).__name__}.")
+    if levels := [name for name in table.index.names if name is not None and name not in table.columns]:
+        table = table.reset_index(levels)
+    names, has_header = list(map(str, table.columns)), list(table.columns) != list(range(table.shape[1]))
+    if not (has_header or options.column("user") or options.column("item")):
+        names = guess_names(table.head(SAMPLE_ROWS).astype(str).fillna("").to_numpy().tolist(), len(names), options)
+    return RawTable("The table", names, lambda wanted: table.iloc[:, wanted], has_header=has_header, is_file=False)
+
+
+def _matrix(matrix: Any) -> RawTable:
+    """Ids are row and column numbers, and values are ratings. A zero is no event, and a negative value no like."""
+    if matrix.ndim != 2:
+        raise UserError(f"A matrix of users by items has two dimensions, not {matrix.ndim}.")
+    rows = matrix.tocsr(copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    cells = rows.tocoo()
+    table = pd.DataFrame({"user": cells.row.astype(np.int64), "item": cells.col.astype(np.int64), "rating": cells.data})
+    if (cells.data < 0).any():
+        table["label"] = cells.data > 0
+    return RawTable("The matrix", list(table), lambda wanted: table.iloc[:, wanted], is_file=False, shape=matrix.shape)
+
+
+def _parts(folder: Path) -> list[Path]:
+    """The files of one table, as Spark, Dask and pyarrow write them."""
+    files = sorted(file for file in folder.rglob("[!._]*") if file.is_file())
+    if not files or (folder / "_delta_log").exists() or not all(re.search(r"part|\.parquet$", f.name) for f in files):
+        raise UserError(f"{folder} is a folder, but not one of Parquet files or of part-* files. Name a file.")
+    return files
+
+
+def _parquet(path: Path, stream: IO[bytes]) -> RawTable:
+    import pyarrow.dataset as ds
+
+    def take(wanted: list[int]) -> pd.DataFrame:
+        columns, size = [names[index] for index in wanted], 0
+        for part in (fragment.metadata for fragment in fragments):
+            size += 4 * part.num_rows * len(columns)
+            size += sum(part.row_group(index).total_byte_size for index in range(part.num_row_groups))
+        check_unpacked(size, sum(file.stat().st_size for file in (_parts(path) if path.is_dir() else [path])), path)
+        with _damaged(path, "Parquet", pa.ArrowException, OSError):
+            table = source.to_table(columns=columns).replace_schema_metadata()
+            return table.to_pandas(integer_object_nulls=True)
+
+    def opened(format: Any) -> Any:
+        if path.is_dir():
+            return ds.dataset(path, format=format, partitioning="hive")
+        return format.make_fragment(pa.PythonFile(stream, mode="r"))
+
+    with _damaged(path, "Parquet", pa.ArrowException, OSError):
+        source = opened(ds.ParquetFileFormat())
+        names = (source.schema if path.is_dir() else source.physical_schema).names
+        source = opened(ds.ParquetFileFormat(dictionary_columns=names))  # a long text in every row is then held once
+        fragments = list(source.get_fragments()) if path.is_dir() else [source]
+    return RawTable(str(path), names, take, Notes(["Format: Parquet."]))
+
+
+@contextmanager
+def _damaged(path: Path, kind: str, *errors: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (UserError, MemoryError):
+        raise
+    except errors as error:
+        raise UserError(f"Cannot read {path} as {kind}: {' '.join(str(error).split())}") from error
+
+
+def _blocks(stream: IO[bytes], path: Path, options: ReadOptions) -> Iterator[str]:
+    """A file's text. A byte outside the encoding becomes `\\xNN`, so that distinct ids stay distinct."""
+    if head(stream).startswith(b"PK\x03\x04"):
+        with _damaged(path, "an Excel workbook", Exception):  # openpyxl has no error class of its own
+            yield from _sheet(stream, path, options)
+        return
+    encoding = options.encoding or json.detect_encoding(head(stream))
+    with _damaged(path, f"text in --encoding={encoding}", LookupError, UnicodeError):
+        for block in whole_lines(io.TextIOWrapper(stream, encoding, errors="backslashreplace"), path):
+            yield block.replace("\ufeff", "")
+
+
+def _later_blocks(parts: list[Path], options: ReadOptions) -> Iterator[str]:
+    for part in parts:
+        with unpacked(part) as stream:
+            yield from _blocks(stream, part, options)
+
+
+def _sheet(stream: IO[bytes], path: Path, options: ReadOptions) -> Iterator[str]:
+    """A sheet as tab-separated text, so that titles and headers are found as in any other file."""
+    import openpyxl
+
+    sheets = {sheet.title: sheet for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets}
+    for sheet in sheets.values():
+        sheet.reset_dimensions()  # some programs state them wrongly
+    filled = [name for name, sheet in sheets.items() if next(sheet.values, None) is not None] or list(sheets)[:1]
+    if options.sheet is None and len(filled) > 1:
+        raise UserError(f"{path} has the sheets {', '.join(map(repr, filled))}. Choose one with --sheet.")
+    if options.sheet is not None and options.sheet not in sheets:
+        raise unknown("--sheet", options.sheet, sheets)
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as text:
+        writer, size, packed = (
+            csv.writer(text, delimiter="\t", lineterminator="\n"),
+            0,
+            os.fstat(stream.fileno()).st_size,
+        )
+        for row in sheets[options.sheet or filled[0]].values:
+            size += writer.writerow(row)
+            check_unpacked(size, packed, path)
+        text.seek(0)
+        yield from whole_lines(text, path)
+
+
+def _text(blocks: Iterator[str], copy: IO[bytes], name: str, options: ReadOptions) -> RawTable:
+    from recbole_gencf.data.importing import text  # DuckDB is slow to load
+
+    first = next(blocks, "")
+    lines, notes = first.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS], Notes()
+    if not first.strip():
+        raise UserError(f"{name} is empty.")
+    if first[:1000].count("\0") > 2:
+        raise UserError(f"{name} is not text, or not in this encoding. See --encoding, or save it as CSV.")
+    is_json = options.format == "auto" and re.match(r"""\s*(\[\s*)?\{\s*["']""", first)
+    layout = None if is_json else find_layout(lines, options)
+    above = layout.title_lines + layout.header_lines if layout else 0
+    for block in chain((first + "\n" * (first.count("\n") < above)).split("\n", above)[above:], blocks):
+        copy.write(block.encode(errors="backslashreplace"))
+
+    if layout is None:
+        keys = text.json_names(copy, name)
+        notes.append("Format: JSON.")
+        return RawTable(name, keys, lambda wanted: text.read_json(copy, name, [keys[i] for i in wanted]), notes)
+    if not layout.names:
+        notes.append("Format: adjacency lists, each line a user and then that user's items.")
+        return RawTable(name, ["user", "item"], lambda _: text.read_lists(copy, name, layout, notes), notes)
+    widest = max(line.count(layout.separator) for line in lines[layout.title_lines : above + 1])
+    if max(len(layout.names), 0 if '"' in first else widest) > MAX_COLUMNS:
+        raise UserError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns. Give one user and item a row.")
+    notes.append(
+        f"Format: fields separated by {layout.separator!r}, with {'a' if layout.header_lines else 'no'} header."
+    )
+    notes.add_count(layout.title_lines, "Skipped {} above the table.", "line")
+
+    def take(wanted: list[int]) -> pd.DataFrame:
+        return text.read_delimited(copy, name, layout, wanted, min(widest, MAX_COLUMNS), options, notes)
+
+    return RawTable(name, layout.names, take, notes, has_header=layout.header_lines > 0)
 
 
 def read_histories(file: Path, options: ReadOptions = AUTO) -> pd.DataFrame:
-    """The file's rows in order, as the text columns user_id and item_id. Rows that lack either are left out."""
-    with database() as db:
-        load_rows(db, Path(file), options, roles=("user", "item"))
-        return db.connection.execute("SELECT user_id, item_id FROM inter").df()
+    from recbole_gencf.data.ids import as_texts
+    from recbole_gencf.data.importing.columns import choose_columns
 
-
-def load_rows(db: Database, file: Path, options: ReadOptions, roles: Sequence[str] = tuple(FIELDS)) -> list[str]:
-    """Fill the table `inter` with the file's rows, in order and as text. Returns the `FIELDS` that it has."""
-    text = db.scratch / "text.csv"
-    with unpacked(file) as stream:
-        is_parquet = options.format == "parquet" or (options.format == "auto" and stream.peek(4)[:4] == b"PAR1")
-        if is_parquet:
-            found = _load_parquet(db, stream, options, roles)
-        else:
-            copy_as_text(stream, options.encoding, text)
-    if not is_parquet:
-        layout = find_layout(db, text, options)
-        try:
-            found = _load_table(db, text, layout, options, roles) if layout.names else _load_lists(db, text, layout)
-        except duckdb.InvalidInputException as error:
-            line = re.search(r"Line: (\d+)", str(error))
-            raise UserError(
-                f"Cannot split {f'line {line[1]}' if line else 'a line'} of {file} into fields: it has too many, or a "
-                "stray quote. Mend it, or see --separator, --quotes=text and --format=adjacency."
-            ) from error
-    _check_ids(db, file)
-    return [FIELDS[role] for role in found]
-
-
-def _load_parquet(db: Database, stream: IO[bytes], options: ReadOptions, roles: Sequence[str]) -> list[str]:
-    try:
-        parquet = pq.ParquetFile(stream)
-        names = parquet.schema_arrow.names
-        chosen = choose_columns(names, options, roles)
-        table = parquet.read([names[index] for index in chosen.values()])
-        columns = {role: _as_text(table[names[index]], names[index]) for role, index in chosen.items()}
-    except pa.ArrowException as error:
-        raise UserError(f"Cannot read the Parquet file: {error}") from error
-    db.notes.append("Format: Parquet.")
-    _note_columns(db, chosen, names)
-    db.connection.register("source", pa.table({FIELDS[role]: column for role, column in columns.items()}))
-    cells = ", ".join(f"nullif({FIELDS[role]}, '') AS {FIELDS[role]}" for role in chosen)
-    db.first(f"CREATE OR REPLACE TABLE inter AS SELECT {cells} FROM source")
-    db.connection.unregister("source")
-    return list(chosen)
-
-
-def _as_text(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
-    if pa.types.is_nested(column.type):
-        raise UserError(f"The column {name!r} holds lists or records. Save the table with one user and item a row.")
-    if pa.types.is_timestamp(column.type):
-        column = column.cast(pa.timestamp(column.type.unit))  # in UTC
-    if pa.types.is_floating(column.type):
-        # One gap makes pandas store whole ids as floats; they are still the ids 1 and 2, not 1.0 and 2.0.
-        with suppress(pa.ArrowInvalid):
-            column = pa.chunked_array([pa.array(column.to_numpy(), from_pandas=True)]).cast(pa.int64())
-    if pa.types.is_boolean(column.type):
-        column = column.cast(pa.int8())
-    return column.cast(pa.string())
-
-
-def _load_lists(db: Database, text: Path, layout: Layout) -> list[str]:
-    margin = literal(" \t" + (layout.separator if layout.separator in SEPARATORS else ""))
-    between = r"\s+" if layout.separator == " " else rf"\s*\Q{layout.separator}\E\s*"
-    db.first(f"""
-        CREATE OR REPLACE TABLE lists AS
-        SELECT regexp_split_to_array(trim(line, {margin}), {literal(between)}) AS cells
-        FROM read_csv({path_literal(text)}, columns = {{'line': 'VARCHAR'}}, auto_detect = false, header = false,
-                      delim = {literal(chr(1))}, quote = '', escape = '')
-        WHERE NOT starts_with(line, '# ')""")
-    db.first("""
-        CREATE OR REPLACE TABLE inter AS
-        SELECT cells[1] AS user_id, nullif(unnest(cells[2:]), '') AS item_id FROM lists""")
-    db.notes.append("Format: adjacency lists, each line a user and then that user's items.")
-    alone = db.value("SELECT count(*) FROM lists WHERE len(cells) = 1 AND cells[1] <> ''")
-    db.note_count(alone, "Skipped {} with no item.", "user")
-    return ["user", "item"]
-
-
-def _load_table(db: Database, text: Path, layout: Layout, options: ReadOptions, roles: Sequence[str]) -> list[str]:
-    chosen = choose_columns(layout.names, options, roles)
-    db.notes.append(
-        f"Format: fields separated by {layout.separator!r}, with {'a' if layout.has_header else 'no'} header."
-    )
-    _note_columns(db, chosen, layout.names, layout.has_header)
-    db.note_count(layout.start, "Skipped {} above the table.", "line")
-
-    # Spare columns take the empty cells that spreadsheets leave at the ends of rows. Text there means shifted fields.
-    width = len(layout.names)
-    with text.open(encoding="utf-8") as stream:
-        skipped = [stream.readline() for _ in range(layout.start + layout.has_header)]
-        spare = range(width, max(width, *(line.count(layout.separator) for line in [*skipped, stream.readline()])) + 2)
-    columns = ", ".join(f"'c{index}': 'VARCHAR'" for index in range(spare.stop))
-    # DuckDB silently drops all that follows a quote which is never closed. A marked last row shows whether it did.
-    with text.open("a", encoding="utf-8", newline="") as ending:
-        ending.write("\n" + layout.separator.join([_LAST_ROW] * width) + "\n")
-    quote = literal('"' if options.quotes == "csv" else "")
-    cells = ", ".join(f"nullif(trim(c{index}), '') AS {FIELDS[role]}" for role, index in chosen.items())
-    user, item = f"c{chosen['user']}", f"c{chosen['item']}"
-    db.first(f"""
-        CREATE OR REPLACE TABLE inter AS
-        SELECT {cells}, {user} <> user_id OR {item} <> item_id AS trimmed,
-               nullif(trim(concat({", ".join(f"c{index}" for index in spare)})), '') AS surplus
-        FROM read_csv({path_literal(text)}, columns = {{{columns}}}, auto_detect = false, header = false,
-                      skip = {len(skipped)}, delim = {literal(layout.separator)}, quote = {quote}, escape = {quote},
-                      null_padding = true, parallel = false)""")
-    if not db.value(f"DELETE FROM inter WHERE user_id = '{_LAST_ROW}' AND item_id = '{_LAST_ROW}'"):
-        raise UserError("A stray quote opens a field that never ends. Mend it, or pass --quotes=text.")
-    if row := db.first("SELECT user_id, item_id, surplus FROM inter WHERE surplus IS NOT NULL LIMIT 1"):
-        raise UserError(
-            f"The row of user {row[0]!r} and item {row[1]!r} has more than {width} fields: {row[2][:40]!r} is left "
-            f"over. Put quotes around values that hold {layout.separator!r}, or see --separator and --format."
-        )
-    db.note_count(db.value("SELECT count(*) FROM inter WHERE trimmed"), "Removed the spaces around ids in {}.")
-    if layout.has_header:  # files joined end to end
-        user, item = (literal(layout.names[chosen[role]].replace("\0", "")) for role in ("user", "item"))
-        repeats = db.value(f"DELETE FROM inter WHERE user_id = {user} AND item_id = {item}")
-        db.note_count(repeats, "Skipped {} repeating the header.")
-    return list(chosen)
-
-
-def _note_columns(db: Database, chosen: dict[str, int], names: Sequence[str], has_header: bool = True) -> None:
-    labels = [repr(name) if name and has_header else f"column {index + 1}" for index, name in enumerate(names)]
-    parts = [f"{role} = {labels[index]}" for role, index in chosen.items()]
-    unused = [label for index, label in enumerate(labels) if index not in chosen.values()]
-    db.notes.append(f"Columns: {', '.join(parts)}{'; not used: ' + ', '.join(unused) if unused else ''}.")
-
-
-def _check_ids(db: Database, file: Path) -> None:
-    incomplete = db.value("DELETE FROM inter WHERE user_id IS NULL OR item_id IS NULL")
-    db.note_count(incomplete, "Skipped {} with no user or no item.")
-    if not db.value("SELECT count(*) FROM inter"):
-        raise UserError(f"{file} has no row with both a user and an item.")
-    for column in ("user_id", "item_id"):
-        if row := db.first(rf"SELECT {column} FROM inter WHERE regexp_matches({column}, '[\t\r\n\x00]') LIMIT 1"):
-            raise UserError(
-                f"The id {row[0][:60]!r} holds a tab, a line break or a NUL, which an atomic file cannot store. "
-                "Mend it or, if a stray quote is the cause, pass --quotes=text."
-            )
-    count, example = db.first(r"""
-        SELECT count(*), min(id) FROM (SELECT user_id AS id FROM inter UNION ALL SELECT item_id FROM inter)
-        WHERE contains(id, '\x') AND regexp_matches(id, '\\x[89a-f][0-9a-f]')""")
-    advice = f"as in {example}. To read them as letters, pass the file's encoding, such as --encoding=cp1252."
-    db.note_count(count, "Kept bytes that are not valid text as \\xNN in {}, " + advice, "id")
+    with open_table(file, options) as raw:
+        columns = raw.read(choose_columns(raw.names, options, ("user", "item")))
+    table = pd.DataFrame({f"{role}_id": as_texts(column) for role, column in columns.items()})
+    return table[(table != "").all(axis=1)]

@@ -1,129 +1,158 @@
-"""Ratings and times, from the ways people spell them to numbers. Each function returns an SQL expression."""
+"""Ratings, times, labels and quantities, from the ways people spell them to numbers."""
 
-import duckdb
+from contextlib import suppress
 
-from recbole_gencf.data.database import Database, literal
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recbole_gencf.data.importing.columns import plain
+from recbole_gencf.data.notes import Notes
 from recbole_gencf.data.options import ReadOptions
 from recbole_gencf.errors import UserError
 
-_GAPS = "('na', 'n/a', '#n/a', 'nan', 'nat', 'null', 'none', '\\n', '-', '?')"
-_NAMED_MONTHS = [
-    date.replace("%b", month)
-    for date in ("%d %b %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%a, %d %b %Y")
-    for month in ("%b", "%B")
-]
-# %y comes first, since %Y would take 24 for the year 24.
-_DATES = {
-    "day-first": [f"%d{mark}%m{mark}{year}" for mark in "/-." for year in ("%y", "%Y")] + _NAMED_MONTHS,
-    "month-first": [f"%m{mark}%d{mark}{year}" for mark in "/-" for year in ("%y", "%Y")] + _NAMED_MONTHS,
-}
-_CLOCKS = ["", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S %z", " %H:%M:%S GMT"]
-_CLOCKS += ["," + clock for clock in _CLOCKS[1:]]
+_GAPS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "?"]
+_WORDS = dict.fromkeys(["true", "t", "yes", "y"], "1") | dict.fromkeys(["false", "f", "no", "n"], "0")
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|GMT)?(?: ?[-+]\d\d?(?::?\d\d)?)?)"
+_DAY_AND_MONTH = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d+)"
+_EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
 
-def rating_sql(db: Database, options: ReadOptions) -> str:
-    _clear_gaps(db, "rating")
-    number = _number(db, "rating", options)
-    if unread := _first_unread(db, "rating", number):
-        raise UserError(f"The rating {unread} is not a number. Mend it, or see --decimal and --rating_col=none.")
-    return number
+def read_ratings(table: pd.DataFrame, name: str, options: ReadOptions) -> np.ndarray:
+    if (numbers := _plain_numbers(table[name])) is not None:
+        return numbers
+    codes, texts = _spellings(table[name])
+    complaint = f"The {name} {{}} is not a number. Mend it, or see --decimal and --rating_col=none."
+    return _spread(_numbers(texts, name, options), codes, texts, table, complaint)
 
 
-def time_sql(db: Database, options: ReadOptions) -> str:
+def read_signs(values: pd.Series, name: str, is_guessed_label: bool) -> np.ndarray:
+    """1, 0 or -1 for each label or quantity, and NaN where it has no sign. A flag named `returned` is turned round."""
+    if (numbers := _plain_numbers(values)) is None:
+        codes, texts = _spellings(values)
+        texts = texts.str.lower().replace(_WORDS).str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)
+        digits = texts.str.replace("\u2212", "-").str.replace(r"[.,]0+$|[^-\da-z]", "", regex=True)
+        numbers = np.append(_as_floats(digits), np.nan)[codes]
+    if is_guessed_label and not np.isin(numbers[~np.isnan(numbers)], [-1, 0, 1]).all():
+        return np.full(len(numbers), np.nan)  # classes or counts, such as a review's likes
+    is_undone = plain(name).removeprefix("is").startswith(("return", "refund", "cancel"))
+    return np.where(numbers > 0, 0.0, 1.0) if is_undone else np.sign(numbers)
+
+
+def read_times(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> np.ndarray:
     """Seconds since 1970. A time with no zone is taken as UTC."""
-    _clear_gaps(db, "timestamp")
-    readings = _time_readings(db, options)
-    try:
-        unread = {name: _first_unread(db, "timestamp", sql) for name, sql in readings.items()}
-    except duckdb.Error as error:
-        raise UserError(f"Cannot use --date_format={options.date_format}: {str(error).splitlines()[0]}") from error
-    fitting = [name for name in readings if not unread[name]]
-    if not fitting:
-        closest = max(readings, key=lambda name: db.value(f"SELECT count({readings[name]}) FROM inter"))
-        raise UserError(
-            f"Cannot read the time {unread[closest]}. Mend it, give a pattern such as "
-            "--date_format='%d/%m/%Y %H:%M', or leave times out with --time_col=none."
-        )
-    if len(fitting) > 1:
-        one, other = readings.values()
-        if row := db.first(f"SELECT timestamp FROM inter WHERE {one} <> {other} LIMIT 1"):
+    values, pattern = table["timestamp"], options.date_format if "%" in (options.date_format or "") else None
+    if options.date_format not in (None, pattern, "day-first", "month-first"):
+        raise UserError(f"--date_format is day-first, month-first or a pattern with %, not {options.date_format!r}.")
+    if pd.api.types.is_datetime64_any_dtype(values):
+        return _seconds(values)
+    if not pattern and (numbers := _plain_numbers(values)) is not None:
+        return _numbers_as_times(numbers, notes)
+    codes, texts = _spellings(values)
+    complaint = (
+        "Cannot read the time {}. Mend it, give a pattern such as --date_format='%d/%m/%Y %H:%M', "
+        "or leave times out with --time_col=none."
+    )
+    are_numbers = texts.dropna()[:1000].str.fullmatch(r"-?[\d,\s\xa0]*\.?\d*([eE]\+?\d+)?|\d+(\.\d{3})+(,\d+)?")
+    if not pattern and 2 * are_numbers.sum() >= len(are_numbers):
+        return _numbers_as_times(_spread(_numbers(texts, "timestamp", options), codes, texts, table, complaint), notes)
+    notes.append(f"Times: read as {pattern or 'dates'}.")
+    return _spread(_seconds(texts, pattern) if pattern else _dates(texts, options), codes, texts, table, complaint)
+
+
+def _plain_numbers(values: pd.Series) -> np.ndarray | None:
+    """The column as floats, if it holds nothing but numbers as programs write them."""
+    with suppress(pa.ArrowException, OverflowError):
+        numbers = np.asarray(pa.array(values, from_pandas=True).cast(pa.float64(), safe=False))
+        return None if np.isinf(numbers).any() else numbers
+    return None
+
+
+def _spellings(values: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """Each row's number among the distinct texts, and those texts, of which `NA` and its like are missing."""
+    codes, distinct = pd.factorize(values.astype("string[pyarrow]"))
+    texts = pd.Series(distinct).str.strip()
+    return codes, texts.mask(texts.str.lower().isin(_GAPS))
+
+
+def _spread(read: np.ndarray, codes: np.ndarray, texts: pd.Series, table: pd.DataFrame, complaint: str) -> np.ndarray:
+    """The value of each row, from that of each distinct text. The first that could not be read is refused."""
+    if len(unread := np.flatnonzero(texts.notna() & ~np.isfinite(read))):
+        user, item = table.iloc[np.argmax(codes == unread[0]), :2]
+        raise UserError(complaint.format(f"{texts[unread[0]][:60]!r} (user {user!r}, item {item!r})"))
+    return np.append(read, np.nan)[codes]
+
+
+def _as_floats(texts: pd.Series) -> np.ndarray:
+    return np.asarray(pa.array(texts.where(texts.str.fullmatch(_NUMBER, na=False))).cast(pa.float64()))
+
+
+def _numbers(texts: pd.Series, name: str, options: ReadOptions) -> np.ndarray:
+    """Numbers with a decimal comma, or with marks between the thousands."""
+    is_comma = options.decimal == "comma"
+    marked = texts[texts.str.fullmatch(r"[-\d., ]*(,|\.\d{3}\.)[\d.,]+([eE][-+]?\d+)?", na=False)]
+    if options.decimal == "auto" and len(marked):
+        is_comma = marked.str.contains(r",(?:\d\d?|\d{4,})$|^-?(?:0|\d{4,}),|\..*[.,]|[eE]").any()
+        if is_comma == marked.str.contains(",.*[.,]").any():
             raise UserError(
-                f"The date {row[0]!r} could have its day or its month first. "
-                "Pass --date_format=day-first or --date_format=month-first."
+                f"The comma in the {name} {marked.iloc[0]!r} could mark decimals or thousands. "
+                "Pass --decimal=comma or --decimal=point."
             )
-    db.notes.append(f"Times: read as {fitting[0] if len(fitting) == 1 else 'dates'}.")
-    return readings[fitting[0]]
+    mark, group = (",", "[. '\u00a0\u202f]") if is_comma else (".", "[, '\u00a0\u202f]")
+    grouped = texts.str.fullmatch(rf"-?\d{{1,3}}({group}\d{{3}})+([{mark}]\d+)?", na=False)
+    return _as_floats(texts.mask(grouped, texts.str.replace(group, "", regex=True)).str.replace(mark, "."))
 
 
-def _time_readings(db: Database, options: ReadOptions) -> dict[str, str]:
-    """The ways in which the times might be meant, by name."""
-    if options.date_format and options.date_format not in _DATES:
-        return {options.date_format: f"epoch(try_strptime(timestamp, {literal(options.date_format)}))"}
-    db.first("""
-        CREATE TABLE sample AS
-        SELECT timestamp FROM inter WHERE timestamp IS NOT NULL ORDER BY hash(rowid) LIMIT 2000""")
-
-    def share(condition: str) -> float:
-        return db.value(f"SELECT coalesce(avg(({condition})::INT), 1) FROM sample")
-
-    for digits, pattern in ((8, "%Y%m%d"), (14, "%Y%m%d%H%M%S")):
-        compact = f"epoch(try_strptime(timestamp, '{pattern}'))"
-        if share(f"regexp_full_match(timestamp, '(19|20)\\d{{{digits - 2}}}') AND {compact} IS NOT NULL") == 1:
-            return {"dates": compact}
-    if share(r"regexp_full_match(timestamp, '-?[\d, ]*\.?\d*([eE]\+?\d+)?|\d+(\.\d{3})+(,\d+)?')") > 0.5:
-        number = _number(db, "timestamp", options)
-        middle = db.value(f"SELECT median({number}) FROM sample") or 0
-        for unit, scale in (("nanoseconds", 1e9), ("microseconds", 1e6), ("milliseconds", 1e3)):
-            if middle > 1e8 * scale:
-                return {f"{unit} since 1970": f"{number} / {scale}"}
-        return {"numbers": number}
-
-    # Without the guard, the cast would read 01/02/24 as a day in the year 1.
-    iso = r"CASE WHEN regexp_matches(timestamp, '^\d{4}\D') THEN epoch(TRY_CAST(timestamp AS TIMESTAMPTZ)) END"
-    if share(f"{iso} IS NOT NULL") == 1:
-        return {"dates": iso}
-    orders = [options.date_format] if options.date_format else list(_DATES)
-    return {f"dates, {order}": f"coalesce({', '.join([iso, *_date_parsers(db, order)])})" for order in orders}
+def _numbers_as_times(numbers: np.ndarray, notes: Notes) -> np.ndarray:
+    known = numbers[~np.isnan(numbers)]
+    middle = np.median(known) if len(known) else 0
+    for scale, pattern in ((1e4, "%Y%m%d"), (1e10, "%Y%m%d%H%M%S")):
+        if len(known) and known.min() >= 1900 * scale and known.max() < 2100 * scale and (known % 1 == 0).all():
+            seconds = _seconds(pd.Series(numbers, dtype="Int64").astype("string"), pattern)
+            if np.isfinite(seconds).sum() == len(known):
+                notes.append("Times: read as dates.")
+                return seconds
+    for unit, scale in (("nanoseconds", 1e9), ("microseconds", 1e6), ("milliseconds", 1e3)):
+        if middle > 1e8 * scale:
+            notes.append(f"Times: read as {unit} since 1970.")
+            return numbers / scale
+    return numbers
 
 
-def _date_parsers(db: Database, order: str) -> list[str]:
-    """Only the patterns that occur in the sample, since trying all of them on every row would be slow."""
-    parsers = [f"epoch(try_strptime(timestamp, '{date}{clock}'))" for date in _DATES[order] for clock in _CLOCKS]
-    counts = db.first(f"SELECT {', '.join(f'count({parser})' for parser in parsers)} FROM sample")
-    return [parser for parser, count in zip(parsers, counts, strict=True) if count]
+def _seconds(times: pd.Series, pattern: str = "mixed") -> np.ndarray:
+    """The one call that reads dates. What it cannot read is NaN."""
+    codes, distinct = pd.factorize(times)
+    try:
+        moments = pd.to_datetime(distinct, format=pattern, utc=True, errors="coerce")
+    except ValueError as error:
+        raise UserError(f"Cannot use --date_format={pattern}: {error}") from error
+    return np.append((moments - _EPOCH).total_seconds().to_numpy(float, na_value=np.nan), np.nan)[codes]
 
 
-def _number(db: Database, column: str, options: ReadOptions) -> str:
-    decimal = options.decimal if options.decimal != "auto" else _decimal_mark(db, column)
-    mark, group = (",", "[. \u00a0\u202f]") if decimal == "comma" else (".", "[, \u00a0\u202f]")
-    grouped = rf"regexp_full_match({column}, '-?\d{{1,3}}({group}\d{{3}})+([{mark}]\d+)?')"
-    ungrouped = f"CASE WHEN {grouped} THEN regexp_replace({column}, '{group}', '', 'g') ELSE {column} END"
-    tidied = f"TRY_CAST(replace({ungrouped}, '{mark}', '.') AS DOUBLE)"
-    return tidied if decimal == "comma" else f"coalesce(TRY_CAST({column} AS DOUBLE), {tidied})"
+def _dates(texts: pd.Series, options: ReadOptions) -> np.ndarray:
+    """Days and clock times are read apart: millions of times have only thousands of each, so any spelling is fast."""
+    parts = pc.extract_regex(pa.array(texts), rf"^(?P<day>.*?)(?:[ T,]+(?P<clock>{_CLOCK})(?P<year> \d{{4}})?)?$")
+    day, clock, year = (pd.Series(part, dtype="string[pyarrow]") for part in parts.flatten())
+    codes, distinct = pd.factorize(day + year)
+    days = _month_first(pd.Series(distinct), options)
+    whole = days.str.contains(r"\w\W+\w+\W+\d|^\d{8}", na=False)  # the library would fill in what is missing
+    # `GMT+2` is two hours ahead to most people, and two behind to the library.
+    clocks = "1970-01-01 " + clock.str.replace("UTC|GMT", "", regex=True).str.strip()
+    return np.append(_seconds(days.where(whole)), np.nan)[codes] + _seconds(clocks.str.strip())
 
 
-def _decimal_mark(db: Database, column: str) -> str:
-    example, is_comma, is_point = db.first(rf"""
-        SELECT min({column}), bool_or(regexp_matches({column}, ',(\d\d?|\d{{4,}})$|^-?(0|\d{{4,}}),|\..*[.,]')),
-               bool_or(regexp_matches({column}, ',.*[.,]'))
-        FROM inter WHERE TRY_CAST({column} AS DOUBLE) IS NULL
-        AND regexp_full_match({column}, '[-\d., ]*(,|\.\d{{3}}\.)[\d.,]+')""")
-    if example and is_comma == is_point:
+def _month_first(days: pd.Series, options: ReadOptions) -> pd.Series:
+    """One order for the whole column. The library would choose it afresh for each date, and never ask."""
+    first, second, _ = (column.astype(float) for _, column in days.str.extract(_DAY_AND_MONTH).items())
+    order = options.date_format or ("month-first" if (second > 12).any() else None)
+    if order is None and ((first > 12).any() or days.str.match(r"\d\d?\.").any()):
+        order = "day-first"
+    if order is None and (unclear := first.notna() & (first != second)).any():
         raise UserError(
-            f"The comma in the {column} {example!r} could mark decimals or thousands. "
-            "Pass --decimal=comma or --decimal=point."
+            f"The date {days[unclear].iloc[0]!r} could have its day or its month first. "
+            "Pass --date_format=day-first or --date_format=month-first."
         )
-    return "comma" if is_comma else "point"
-
-
-def _clear_gaps(db: Database, column: str) -> None:
-    db.first(f"UPDATE inter SET {column} = NULL WHERE strlen({column}) < 5 AND lower({column}) IN {_GAPS}")
-    db.note_count(db.value(f"SELECT count(*) - count({column}) FROM inter"), f"Found no {column} in {{}}.")
-
-
-def _first_unread(db: Database, column: str, number: str) -> str | None:
-    """The first value that `number` fails on, and where it is."""
-    row = db.first(f"""
-        SELECT {column}, user_id, item_id FROM inter
-        WHERE {column} IS NOT NULL AND NOT coalesce(isfinite({number}), false) LIMIT 1""")
-    return f"{row[0][:60]!r} (user {row[1]!r}, item {row[2]!r})" if row else None
+    month, swap = (second, r"\2/\1/\3") if order == "day-first" else (first, r"\1/\2/\3")
+    return days.str.replace(_DAY_AND_MONTH, swap, regex=True).mask(month > 12)
