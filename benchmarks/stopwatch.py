@@ -64,7 +64,7 @@ class Stopwatch:
         from recbole.trainer import Trainer
         from recbole.utils import get_model
 
-        from recbole_gencf.core.guided import Guided
+        from recbole_gencf.core.guidance import Guided
         from recbole_gencf.host.trainer import CarefulTrainer
         from recbole_gencf.training import train
 

@@ -11,12 +11,11 @@ import torch
 
 import recbole_gencf
 from recbole_gencf.cli import main
+from recbole_gencf.core import catalogue
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.settings.shipped import shipped
-from recbole_gencf.settings.yaml_text import read_yaml
 
 ROOT = Path(__file__).parent.parent
-MODELS = ["FlowCF", "CFlowCF", "StageCF", "GuidedFlowCF", "GuidedStageCF"]
+MODELS = list(catalogue.MODELS)
 SMALL = {"dims_mlp": [24], "train_batch_size": 64, "learning_rate": 0.01, "epochs": 3, "show_progress": False}
 
 
@@ -53,8 +52,9 @@ def random_rows(n_users, n_items, density=0.2):
 
 
 def core_model(model_class, train, **settings):
-    name = model_class.__name__
-    defaults = read_yaml(shipped("model")[name.removeprefix("Guided")]) | read_yaml(shipped("model")[name])
+    from recbole_gencf.models.properties import model_defaults
+
+    defaults = model_defaults(model_class)
     plain = {"seed": 0, "dims_mlp": [12], "average_epochs": 0}
     model = model_class(train.n_items, model_class.Settings.read(defaults | plain | settings))
     model.prepare(train)

@@ -56,8 +56,8 @@ def test_padding_never_counts(name):
     assert sorted(torch.cat([batch["user_id"] for batch in train_data]).tolist()) == list(range(1, 161))
     assert model.core.n_items == 120
     assert len(model.histories.items) == len(train_data.dataset)
-    if hasattr(model.core, "frequency"):
-        assert_close(model.core.frequency, train_data.dataset["item_id"].bincount()[1:] / 160)
+    if hasattr(model.core.base, "frequency"):
+        assert_close(model.core.base.frequency, train_data.dataset["item_id"].bincount()[1:] / 160)
 
 
 def test_test_rows_never_reach_the_model(name, toy):

@@ -8,8 +8,8 @@ from support import MODELS, core_model, random_rows, train
 from torch.testing import assert_close
 
 import recbole_gencf
-from recbole_gencf.core.flow import CFlowCF, FlowCF
-from recbole_gencf.core.stage import StageCF
+from recbole_gencf.core.flowcf import CFlowCF, FlowCF
+from recbole_gencf.core.stagecf import StageCF
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

@@ -5,9 +5,9 @@ import torch
 from support import community_rows, core_model
 from torch.testing import assert_close
 
-from recbole_gencf.core.flow import CFlowCF, FlowCF
-from recbole_gencf.core.guided import Guided, GuidedFlowCF, GuidedStageCF
-from recbole_gencf.core.stage import StageCF
+from recbole_gencf.core.flowcf import CFlowCF, FlowCF
+from recbole_gencf.core.catalogue import GuidedFlowCF, GuidedStageCF
+from recbole_gencf.core.stagecf import StageCF
 from recbole_gencf.ops.tensors import top_k
 
 CASES = [
@@ -23,7 +23,7 @@ CASES = [
 
 @pytest.mark.parametrize(("model_class", "settings"), CASES)
 def test_a_step_and_a_ranking_stay_on_the_models_device(model_class, settings, monkeypatch):
-    monkeypatch.setattr("recbole_gencf.core.guide.DENSE_ITEMS", 50)  # the pruned guide
+    monkeypatch.setattr("recbole_gencf.core.guidance.guide.DENSE_ITEMS", 50)  # the pruned guide
     rows = community_rows()
     model = core_model(model_class, rows, **settings)
     if isinstance(model, Guided):

@@ -7,7 +7,7 @@ from support import core_model, random_rows
 from torch.testing import assert_close
 
 from recbole_gencf.core import recommender
-from recbole_gencf.core.flow import CFlowCF, FlowCF
+from recbole_gencf.core.flowcf import CFlowCF, FlowCF
 from recbole_gencf.core.priors import behavior_prior, interpolate
 from recbole_gencf.ops.rows import Rows
 

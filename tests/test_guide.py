@@ -6,12 +6,12 @@ import torch
 from support import community_rows, core_model, random_rows, train
 from torch.testing import assert_close
 
-from recbole_gencf.core import choosing, guide, ridge
-from recbole_gencf.core.choosing import choose_weight, climb, fit_reranker_if_it_helps
-from recbole_gencf.core.guide import Guide
-from recbole_gencf.core.guided import GuidedFlowCF
-from recbole_gencf.core.reranker import Reranker
-from recbole_gencf.core.ridge import Ridge
+from recbole_gencf.core.catalogue import GuidedFlowCF
+from recbole_gencf.core.guidance import choosing, guide, ridge
+from recbole_gencf.core.guidance.choosing import choose_weight, coordinate_search, fit_reranker_if_it_helps
+from recbole_gencf.core.guidance.guide import Guide
+from recbole_gencf.core.guidance.reranker import Reranker, Signals
+from recbole_gencf.core.guidance.ridge import Ridge
 from recbole_gencf.host.checkpoints import read_checkpoint
 from recbole_gencf.ops.rows import Rows
 
@@ -54,9 +54,8 @@ def test_the_blend_and_the_reranker_are_as_documented():
     rows = random_rows(300, 160).union(Rows.from_dense(torch.arange(300.0)[:, None] > 2 * torch.arange(160) - 20))
     model, r = core_model(GuidedFlowCF, rows), rows.dense()  # the last users have few unseen items, or none
     model.finish(rows, None)
-    with model.network_alone():
-        network = model.score(rows) / model.scales[0]
-    blend = model.score(rows)
+    network = model.base.scorer()(rows) / model.scales[0]
+    blend = model.scorer()(rows)
     assert_close(blend, (network + r @ model.guide.weights / model.scales[1]) / 2)
 
     degrees, vectors, items = r.sum(0), model.guide.vectors, torch.arange(160).expand(300, -1)
@@ -64,24 +63,26 @@ def test_the_blend_and_the_reranker_are_as_documented():
     assert_close(model.guide.low_pass(rows, items)[..., 2], low_pass)
 
     model.reranker.fit(torch.randn(50, 20, 8), torch.rand(50, 20), steps=20)
-    before, after = (each.masked_fill(r > 0, -1e9)[:50].topk(100).indices for each in (blend, model.score(rows)))
+    before, after = (each.masked_fill(r > 0, -1e9)[:50].topk(100).indices for each in (blend, model.scorer()(rows)))
     assert not torch.equal(before, after)
     assert torch.equal(before[0].sort().values, after[0].sort().values)
-    assert torch.equal(model.score(rows)[r > 0], blend[r > 0])
-    assert model.score(rows).isfinite().all()
+    assert torch.equal(model.scorer()(rows)[r > 0], blend[r > 0])
+    assert model.scorer()(rows).isfinite().all()
 
 
 @pytest.mark.parametrize("blend_knows", [False, True])
 def test_the_reranker_is_kept_only_where_it_beats_the_blend(blend_knows):
     features, reranker = torch.randn(3000, 20, 8), Reranker()
     answer = (features[..., 0] if blend_knows else -features[..., 3].abs()).argmax(1)
-    fit_reranker_if_it_helps(reranker, features[:2000], torch.eye(20)[answer[:2000]] > 0, torch.ones(2000).long())
+    fit_reranker_if_it_helps(
+        reranker, Signals(*features[:2000].unbind(2)), torch.eye(20)[answer[:2000]] > 0, torch.ones(2000).long()
+    )
     assert reranker.fitted != blend_knows
     assert blend_knows or (reranker(features[2000:]).argmax(1) == answer[2000:]).float().mean() > 0.5
 
 
 def test_climbing_finds_a_peak_on_either_side():
-    assert climb(lambda x, y: -abs(x - 3) - abs(y), [range(5), range(5)], (1, 2)) == [3, 0]
+    assert coordinate_search(lambda x, y: -abs(x - 3) - abs(y), [range(5), range(5)], (1, 2)) == [3, 0]
 
 
 @pytest.mark.parametrize("informed", [0, 1])
@@ -95,7 +96,11 @@ def test_the_blend_leans_to_the_part_that_knows(informed):
 def test_a_refit_keeps_the_choices_and_no_validation_means_the_defaults():
     def choices(**settings):
         state = read_checkpoint(train("GuidedFlowCF", "ml-100k", **settings)["checkpoint"])["state_dict"]
-        return state["core.ridge"].tolist(), state["core.weight"].item(), bool(state["core.reranker.outer"].any())
+        return (
+            state["core.guidance.ridge"].tolist(),
+            state["core.weight"].item(),
+            bool(state["core.guidance.reranker.outer"].any()),
+        )
 
     defaults = [8, 0.5, 0.3, 0.1], 0.5, False
     assert choices(refit=True) == choices() != defaults

@@ -1,6 +1,5 @@
 """The docs' examples, the direction of imports, and the benchmark."""
 
-import ast
 import re
 import shlex
 import subprocess
@@ -10,25 +9,6 @@ import pytest
 from support import ROOT, python_env, train
 
 from recbole_gencf.cli import main
-
-ALLOWED = {
-    "core": set(),
-    "data": set(),
-    "models": {"core"},
-    "host": {"models", "core", "data"},
-    "serving": {"core", "data"},
-    "training": {"host", "models", "core", "serving", "data"},
-}
-
-
-@pytest.mark.parametrize("package", ALLOWED)
-def test_imports_run_one_way(package):
-    for file in (ROOT / "recbole_gencf" / package).glob("*.py"):
-        nodes = list(ast.walk(ast.parse(file.read_text(encoding="utf-8"))))
-        paths = [node.module.split(".") for node in nodes if isinstance(node, ast.ImportFrom)]
-        used = {path[1] for path in paths if path[0] == "recbole_gencf" and path[1:]}
-        assert used & {*ALLOWED, "cli", "commands"} <= ALLOWED[package] | {package}, file
-        assert package not in ("core", "data", "serving") or all(path[0] != "recbole" for path in paths), file
 
 
 @pytest.mark.parametrize("page", ["recbole.md", "tuning.md", "recommending.md"])

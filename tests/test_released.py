@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import MODELS, command
+from support import command
 
 import recbole_gencf
 from recbole_gencf.cli import main
 from recbole_gencf.host.checkpoints import read_checkpoint
 
+MODELS = ["FlowCF", "CFlowCF", "StageCF", "GuidedFlowCF", "GuidedStageCF"]
 pytestmark = [
     pytest.mark.parametrize("name", MODELS),
     pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from recbole_gencf.core import samplers
 from recbole_gencf.core.decay import DECAYS
-from recbole_gencf.core.stage import StageCF
+from recbole_gencf.core.stagecf import StageCF
 from recbole_gencf.ops import losses
 from recbole_gencf.ops.losses import count_loss
 from recbole_gencf.ops.rows import Rows

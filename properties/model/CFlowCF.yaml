@@ -1,4 +1,5 @@
 # CFlowCF, the continuous variant of FlowCF (Liu et al., KDD 2025, Appendix A).
+# base/Generative.yaml has the defaults that all our models share.
 
 n_steps: 9              # N: training draws t from {0, ..., N-1} / N
 s_steps: 2              # network passes at inference, which starts at step N - s_steps
@@ -9,10 +10,7 @@ weight_init: xavier     # or spectral: start as a low-pass filter of the item gr
 average_epochs: 0       # score with a running average of the weights over about this many epochs (not in the paper)
 dropout: 0.1            # before every linear layer, the first included
 input_dropout: 0.0      # further dropout on the input (the paper's "initial dropout")
+normalize_input: False  # scale the input to unit length (not in the paper); the dense priors need it
 
-train_batch_size: ~     # users; ~ is the power of two from 256 to 8,192 that makes about 16 steps an epoch
 learning_rate: 0.001
-epochs: 500
 stopping_step: 20
-train_neg_sample_args: ~
-eval_batch_size: 65536  # pairs, under sampled or labelled evaluation; full ranking uses larger batches

@@ -1,4 +1,5 @@
 # FlowCF (Liu et al., KDD 2025). These defaults suit data with no preset; the presets carry the paper's settings.
+# base/Generative.yaml has the defaults that all our models share.
 
 n_steps: 9              # N: training draws t from {0, ..., N-1} / N
 s_steps: 2              # network passes at inference, which starts at step N - s_steps
@@ -11,9 +12,5 @@ dropout: 0.1            # before every linear layer, the first included
 input_dropout: 0.0      # further dropout on the input (the paper's "initial dropout")
 normalize_input: False  # scale the input to unit length (not in the paper)
 
-train_batch_size: ~     # users; ~ is the power of two from 256 to 8,192 that makes about 16 steps an epoch
 learning_rate: 0.001
-epochs: 500
 stopping_step: 20
-train_neg_sample_args: ~
-eval_batch_size: 65536  # pairs, under sampled or labelled evaluation; full ranking uses larger batches

@@ -1,4 +1,4 @@
-# GuidedFlowCF: the settings of FlowCF.yaml, and these.
+# GuidedFlowCF: the settings of FlowCF.yaml and base/Guided.yaml, and these.
 
 # The network departs from the paper's where that helped on validation data.
 dims_mlp: [300]
@@ -9,7 +9,3 @@ input_dropout: 0.4
 dropout: 0.0
 learning_rate: 0.002
 train_batch_size: ~
-
-guide_weight: ~         # ~ chooses the blend and reranks; a number fixes it, from 0 (network alone) to 1 (guide alone)
-guide_neighbours: ~     # ridge weights kept for each of over 4,096 items; ~ is 2^25 in all, and at least 1,000 each
-guide_rank: 512         # eigenvectors in the low-pass filter, at most a 16th of the users or items

@@ -1,19 +1,20 @@
 # StageCF (Qin et al., 2026). variant/StageCF-paper.yaml gives the paper's literal procedure.
+# base/Generative.yaml has the defaults that all our models share.
 
 # The burn-down
 n_stages: 300           # K: interest in an item starts at K
 diffusion_time: 4.0     # T
 n_steps: 100            # training draws t from {1, ..., n_steps} * T / n_steps
 gamma: 0.1              # how much more slowly related items decay; 0 removes the decay factor
-graph_rank: 16          # eigenvectors that stand for the item graph; the number of items makes it exact
+graph_rank: 16          # eigenvectors that stand for the item graph (not in the paper); ~ is the exact graph
 decay: binomial         # binomial, exponential, power, linear or gaussian
 decay_rate: 1.0         # multiplies time in the decay
 
 # The network
 dims_mlp: [600]         # hidden layer sizes
 time_embedding_size: 10
-weight_init: spectral   # start as a low-pass filter of the item graph; or xavier
-average_epochs: 2       # score with a running average of the weights over about this many epochs; 0 is none
+weight_init: spectral   # start as a low-pass filter of the item graph (not in the paper); or xavier
+average_epochs: 2       # score with a running average of the weights over about this many epochs (not in the paper)
 input_dropout: 0.5      # on the input only (the paper's dropout)
 dropout: 0.0            # before every linear layer, the first included
 
@@ -23,7 +24,7 @@ noise: burn_down        # or gaussian, under M2 and M3
 noise_scale: 0.01       # the Gaussian noise's variance at T
 objective: instantaneous  # or finite_time
 importance_weight: True
-sampled_items: 4096     # about this many other items enter a batch's loss, unbiased; ~ sums over all
+sampled_items: 4096     # the shortcut sums over about this many other items a batch, unbiased; ~ sums over all
 
 # Inference
 sampler: auto           # one_pass, mean, bridge or poisson; auto is one_pass (M0, M1), mean (M2) or bridge (M3)
@@ -31,10 +32,6 @@ sampling_time: 1.0      # T': the time at which the history is taken to stand
 sampling_steps: ~       # reverse steps from T' to 0; ~ makes them as long as the training steps
 burn_up_share: 1.0      # stop after this share of the reverse steps
 
-train_batch_size: ~     # users; ~ is the power of two from 256 to 8,192 that makes about 16 steps an epoch
 learning_rate: 0.002
 weight_decay: 0.00003
-epochs: 500
 stopping_step: 15
-train_neg_sample_args: ~
-eval_batch_size: 65536  # pairs, under sampled or labelled evaluation; full ranking uses larger batches

@@ -1,10 +1,20 @@
-"""The shipped models, by name."""
+"""The shipped models. Each gets a RecBole adapter, and can be a saved model."""
 
-from recbole_gencf.core.flow import CFlowCF, FlowCF
-from recbole_gencf.core.guided import GuidedFlowCF, GuidedStageCF
+from recbole_gencf.core import flowcf, guidance, stagecf
 from recbole_gencf.core.recommender import Recommender
-from recbole_gencf.core.stage import StageCF
 
-MODELS: dict[str, type[Recommender]] = {
-    model.__name__: model for model in (FlowCF, CFlowCF, StageCF, GuidedFlowCF, GuidedStageCF)
-}
+
+class GuidedFlowCF(guidance.Guided):
+    """FlowCF's scores, blended with those of an item-item guide."""
+
+    base_class = flowcf.FlowCF
+
+
+class GuidedStageCF(guidance.Guided):
+    """StageCF's scores, blended with those of an item-item guide."""
+
+    base_class = stagecf.StageCF
+
+
+_SHIPPED: list[type[Recommender]] = [flowcf.FlowCF, flowcf.CFlowCF, stagecf.StageCF, GuidedFlowCF, GuidedStageCF]
+MODELS = {model.__name__: model for model in _SHIPPED}

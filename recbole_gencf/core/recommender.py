@@ -1,129 +1,100 @@
 """What every model offers to the RecBole adapters and to saved models."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from __future__ import annotations
+
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
-from recbole_gencf.core.network import Network, NetworkSettings
+from recbole_gencf.core.scorer import Scorer
+from recbole_gencf.errors import UserError
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.ops.tensors import CHUNK_CELLS, keep_freed_memory, spans
 
 
 class Recommender(nn.Module):
     """A model of histories. It has no parameters for users, so it scores new ones as well as known ones.
 
-    Construction only allocates. Follow it with `prepare` to train, or with `load_state_dict`.
+    Construction only allocates. To train, call `prepare`; then `loss` and `after_step` around each step of an
+    optimiser; then `finish`. To score, call `scorer`.
     """
 
-    Settings: ClassVar[type[NetworkSettings]]
-    steps: Tensor
+    Settings: ClassVar[Any]
+    # The methods that a subclass may replace: those that training uses, and those that scoring uses.
+    training_parts: ClassVar[tuple[str, ...]] = ()
+    scoring_parts: ClassVar[tuple[str, ...]] = ()
+    trained_as: str | None = None  # the user's class, where a shipped one stands in for it after loading
 
     def __init__(self, n_items: int, settings: Any) -> None:
         super().__init__()
-        keep_freed_memory()
         self.n_items = n_items
         self.settings = settings
-        self.trained = Network(n_items, settings)
-        self.averaged = Network(n_items, settings).requires_grad_(False) if settings.average_epochs else None
-        self.register_buffer("steps", torch.zeros(()))
+
+    @classmethod
+    def lineage(cls) -> list[type[Recommender]]:
+        """The classes whose defaults this one takes, the most general first."""
+        return [each for each in reversed(cls.__mro__) if issubclass(each, Recommender)]
+
+    @classmethod
+    def refuse_parts_in(cls, wrapper: type, attribute: str, allowed: tuple[str, ...] = ()) -> None:
+        """A part that is written in a class which only wraps this one would never run."""
+        for owner in cls.lineage():
+            for part in vars(wrapper).keys() & {*owner.training_parts, *owner.scoring_parts} - {*allowed}:
+                raise UserError(
+                    f"{wrapper.__name__}.{part} would never run. Write it in a subclass of the model's definition in "
+                    f"recbole_gencf.core. Use that class by itself, or name it as {attribute}."
+                )
 
     @property
-    def network(self) -> Network:
-        """Training changes one network. Scoring uses a running average of it, if one is kept."""
-        return self.trained if self.training or self.averaged is None else self.averaged
+    def base(self) -> Recommender:
+        """The model whose epochs are validated: this one, or the one that it wraps."""
+        return self
 
     @property
     def inference(self) -> str:
         """How scores are made, in a few words, for logs and tables."""
         raise NotImplementedError
 
-    def memory_needs(self, n_users: int, batch_size: int) -> dict[str, float]:
-        """A lower bound on training's bytes, by the advice that lowers them. It works on the meta device."""
-        trained, kept = (sum(weight.numel() for weight in each.parameters()) for each in (self.trained, self))
-        return {
-            "Lower dims_mlp": 12 * trained + 8 * kept,  # gradients and Adam's state; weights and the best epoch's copy
-            "Lower graph_rank": 8 * sum(buffer.numel() for buffer in self.buffers()),
-            "Lower train_batch_size": 16 * min(batch_size, n_users) * sum(self.settings.dims_mlp),
-        }
-
-    def prepare(self, train: Rows) -> None:
-        """Draw the first weights, and gather statistics from the training rows."""
-        raise NotImplementedError
-
-    @torch.no_grad()
-    def begin_step(self, train: Rows, batch_size: int) -> None:
-        """Call this before each training step. It moves the average, which at first keeps a short memory."""
-        self.steps += 1
-        if self.averaged is not None:
-            share = (4 / (self.steps + 3)).clamp(min=min(1, batch_size / len(train) / self.settings.average_epochs))
-            for average, weight in zip(self.averaged.parameters(), self.trained.parameters(), strict=True):
-                average.lerp_(weight, share)
-
-    def _start_network(self, train: Rows, normalize: bool, level: float, bias: Tensor | float = 0) -> None:
-        self.trained.initialise()
-        if self.settings.weight_init == "spectral":
-            self.trained.start_as_filter(train, normalize, level)
-        self.trained.item_out.data[:, -1] = bias
-        if self.averaged is not None:
-            self.averaged.load_state_dict(self.trained.state_dict())
-
-    def for_scoring(self) -> tuple[Any, dict[str, Tensor]]:
-        """The settings and state of a model that scores as this one does, with one network only."""
-        state = self.state_dict()
-        for key in [key for key in state if key.startswith("averaged.")]:
-            state[key.replace("averaged", "trained", 1)] = state.pop(key)
-        return replace(self.settings, average_epochs=0), state
-
-    def loss(self, histories: Rows) -> Tensor:
-        raise NotImplementedError
-
-    def score(self, histories: Rows, out: Tensor | None = None) -> Tensor:
-        """Scores `[B, I]`, written into `out` if it is given. Call it in eval mode, with gradients off."""
-        raise NotImplementedError
-
-    @property
-    def base(self) -> "Recommender":
-        """The model whose epochs are validated: this one, or the one that it wraps."""
-        return self
-
     @property
     def finished(self) -> bool:
+        """False while `finish` still has work to do."""
         return True
+
+    def memory_needs(self, n_users: int, batch_size: int) -> dict[str, float]:
+        """A lower bound on training's bytes, by the advice that lowers them. It works on the meta device."""
+        raise NotImplementedError
+
+    def go_on_from(self, other: Any) -> None:
+        """Take the weights and choices of `other`, whose items are this model's first ones."""
+        raise NotImplementedError
+
+    def adopt_choices(self, other: Any) -> None:
+        """Take what `other` chose on validation rows, for training where there are none."""
+
+    def prepare(self, train: Rows) -> None:
+        """Gather statistics from the training rows, and draw the first weights."""
+        raise NotImplementedError
+
+    def loss(self, histories: Rows) -> Tensor:
+        """The loss of a batch of users. It changes nothing in the model."""
+        raise NotImplementedError
+
+    def after_step(self, epoch_share: float) -> None:
+        """The optimiser has just taken a step, on this share of the users."""
 
     def finish(self, train: Rows, valid: Rows | None) -> None:
         """Call this once, after the last epoch."""
 
-    def adopt_choices(self, other: Any) -> None:
-        """Take what `other` chose on validation rows."""
+    def finish_early(self, train: Rows) -> None:
+        """Make an unfinished model whole while it still trains, for a trainer that never calls `finish`."""
 
-    def scorer(self) -> Callable[..., Tensor]:
-        """`(histories, out=None)` to scores `[B, I]`."""
+    def scorer(self) -> Scorer:
+        """The model as it is now, ready to score. Make a new one after the weights change."""
+        raise NotImplementedError
 
-        def score(histories: Rows, out: Tensor | None = None) -> Tensor:
-            with torch.no_grad(), torch.autocast(histories.device.type, enabled=False):
-                return self.eval().score(histories, out)
+    def scores_as(self, shipped: Any) -> bool:
+        """Whether no part that scoring uses differs from that of the class `shipped`."""
+        raise NotImplementedError
 
-        return score
-
-    def as_chances(self, scores: Tensor) -> Tensor:
-        """Put scores, in place, on the scale of the chance that the user has the item. Guides are blended there."""
-        return scores
-
-
-def in_chunks(compute: Callable[[Tensor, Tensor], Tensor], histories: Rows, t: Tensor) -> Tensor:
-    """`compute(dense histories, t)` for inputs that are dense by nature, a few users at a time.
-
-    The backward pass draws each chunk again rather than keep it, which bounds the memory.
-    """
-
-    def part(rows: Rows, t: Tensor) -> Tensor:
-        return compute(rows.dense(), t)
-
-    chunks = spans(len(histories), 2 * CHUNK_CELLS // histories.n_items)
-    if len(chunks) == 1:
-        return part(histories, t)
-    return torch.cat([checkpoint(part, histories[chunk], t[chunk], use_reentrant=False) for chunk in chunks])
+    def scoring_state(self, with_histories: bool) -> dict[str, Tensor]:
+        """What a saved model holds of `state_dict`."""
+        raise NotImplementedError

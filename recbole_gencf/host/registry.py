@@ -20,17 +20,10 @@ from recbole_gencf.host.dataset import FastDataset
 from recbole_gencf.host.names import REGISTERED, recbole_models
 from recbole_gencf.host.patching import around
 from recbole_gencf.host.trainer import GenCFTrainer
+from recbole_gencf.models.adapters import ADAPTERS, adapter_for
 from recbole_gencf.models.base import HistoryRecommender
-from recbole_gencf.models.cflowcf import CFlowCF
-from recbole_gencf.models.flowcf import FlowCF
-from recbole_gencf.models.guidedflowcf import GuidedFlowCF
-from recbole_gencf.models.guidedstagecf import GuidedStageCF
 from recbole_gencf.models.ials import iALS
-from recbole_gencf.models.stagecf import StageCF
-from recbole_gencf.settings.shipped import shipped
-from recbole_gencf.settings.yaml_text import read_yaml
-
-_USER_PROPERTIES: dict[type, Path] = {}
+from recbole_gencf.models.properties import add_properties, model_defaults
 
 
 def install() -> None:
@@ -41,19 +34,18 @@ def install() -> None:
         around(module, "get_dataloader", _get_dataloader)
     around(recbole.data.utils, "create_samplers", _create_samplers)
     Dataset.__new__ = staticmethod(_new_dataset)
-    for model_class in (FlowCF, CFlowCF, StageCF, GuidedFlowCF, GuidedStageCF):
+    for model_class in ADAPTERS.values():
         register_model(model_class)
     publish(iALS)
 
 
 def register_model(model_class: type, properties: str | Path | None = None) -> None:
-    if not (isinstance(model_class, type) and issubclass(model_class, HistoryRecommender)):
-        raise UserError(f"register takes a subclass of one of recbole_gencf.models, not {model_class!r}.")
+    model_class = adapter_for(model_class)
     name = model_class.__name__
     if name.lower() in (other.lower() for other in recbole_models()):
         raise UserError(f"RecBole has a model named {name}. Give the class another name.")
     if properties is not None:
-        _USER_PROPERTIES[model_class] = Path(properties).resolve()
+        add_properties(model_class, properties)
     publish(model_class)
     if not hasattr(recbole.trainer, f"{name}Trainer"):
         setattr(recbole.trainer, f"{name}Trainer", GenCFTrainer)
@@ -66,17 +58,6 @@ def publish(model_class: type) -> None:
     # `get_model` imports this path. Finding it here also spares the import of all of RecBole's own models.
     path = f"recbole.model.general_recommender.{name.lower()}"
     setattr(sys.modules.setdefault(path, module_from_spec(ModuleSpec(path, None))), name, model_class)
-
-
-def model_defaults(model_class: type, model_settings: dict[str, Any] | None) -> dict[str, Any]:
-    """For each of the class's parents and then itself: its property file, and a preset's settings for it."""
-    files = shipped("model")
-    defaults: dict[str, Any] = {}
-    for each in reversed(model_class.__mro__):
-        for file in (files.get(each.__name__), _USER_PROPERTIES.get(each)):
-            defaults |= read_yaml(file) if file else {}
-        defaults |= (model_settings or {}).get(each.__name__, {})
-    return defaults
 
 
 def _is_ours(config: Config) -> bool:

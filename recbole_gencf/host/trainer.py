@@ -17,14 +17,13 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
-from recbole_gencf.core.guided import Guided
 from recbole_gencf.errors import UserError
 from recbole_gencf.files import staged
 from recbole_gencf.host import distributed
 from recbole_gencf.host.checkpoints import load_weights, read_checkpoint
 from recbole_gencf.host.collector import LooplessNDCG, RankingCollector
 from recbole_gencf.models.base import HistoryRecommender, interaction_rows
-from recbole_gencf.ops.tensors import empty
+from recbole_gencf.ops.tensors import empty, keep_freed_memory
 
 
 class CarefulTrainer(Trainer):
@@ -175,7 +174,8 @@ class GenCFTrainer(CarefulTrainer):
 
     def __init__(self, config: Any, model: HistoryRecommender) -> None:
         super().__init__(config, model)
-        self._buffer: Tensor | None = None
+        self._buffer: Tensor | None = None  # for scores: fresh memory costs a quarter of the product
+        self._evaluated = model.core
         self._loss: nn.Module | None = None
         if distributed.world_size() > 1:
             self._loss = DistributedDataParallel(_Loss(model), broadcast_buffers=False, gradient_as_bucket_view=True)
@@ -195,21 +195,39 @@ class GenCFTrainer(CarefulTrainer):
             train_data.sampler.set_epoch(epoch_idx)
         return super()._train_epoch(train_data, epoch_idx, loss_func or self._loss)
 
+    def evaluate(
+        self, eval_data: Any, load_best_model: bool = True, model_file: str | None = None, show_progress: bool = False
+    ) -> Any:
+        if eval_data is None or not len(eval_data.dataset):
+            return None
+        if load_best_model:
+            load_weights(self.model, read_checkpoint(model_file or self.saved_model_file, self.device))
+        with self.model.scoring(self._evaluated):
+            return super().evaluate(eval_data, False, None, show_progress)
+
     def _full_sort_batch_eval(self, batched_data: Any) -> Any:
-        if self._buffer is None or len(self._buffer) < len(batched_data[0]):
-            self._buffer = empty(len(batched_data[0]), self.model.n_items, self.device)
-        self.model.lent = self._buffer
-        try:
+        if not self.model.scores_by_core:
             return super()._full_sort_batch_eval(batched_data)
-        finally:
-            self.model.lent = None
+        interaction, history, positive_u, positive_i = batched_data
+        users = interaction[self.model.USER_ID].to(self.device)
+        if self._buffer is None or len(self._buffer) < len(users):
+            self._buffer = empty(len(users), self.model.n_items, self.device)
+        scores = self.model.score_users(users, self._buffer[: len(users)])
+        scores[:, 0] = -torch.inf
+        if history is not None:
+            scores[history] = -torch.inf
+        return interaction, scores, positive_u, positive_i
 
     def fit(self, train_data: Any, valid_data: Any = None, *args: Any, **kwargs: Any) -> tuple[float, Any]:
+        keep_freed_memory()
         core = self.model.core
-        if not isinstance(core, Guided):
-            return super().fit(train_data, valid_data, *args, **kwargs)
-        with core.network_alone():
+        self._evaluated = core.base
+        try:
             result = super().fit(train_data, valid_data, *args, **kwargs)
+        finally:
+            self._evaluated = core
+        if core.base is core and core.finished:
+            return result
         validates = valid_data is not None and len(valid_data.dataset) > 0 and self.eval_step > 0
         valid = interaction_rows(valid_data.dataset).to(self.device) if validates else None
         core.finish(self.model.histories, valid)

@@ -1,11 +1,18 @@
-"""The models as RecBole's `GeneralRecommender`s. Checkpoints store these classes' module paths: do not move them."""
+"""The models as RecBole's `GeneralRecommender`s: `from recbole_gencf.models import FlowCF`.
+
+Checkpoints name their model's class as an attribute of this module.
+"""
+
+from typing import Any
 
 import recbole  # noqa: F401  (registration imports these modules, so it must run before any of them has begun)
 
-from recbole_gencf.models.cflowcf import CFlowCF
-from recbole_gencf.models.flowcf import FlowCF
-from recbole_gencf.models.guidedflowcf import GuidedFlowCF
-from recbole_gencf.models.guidedstagecf import GuidedStageCF
-from recbole_gencf.models.stagecf import StageCF
+from recbole_gencf.models.adapters import ADAPTERS, MADE, adapter_for
 
-__all__ = ["CFlowCF", "FlowCF", "GuidedFlowCF", "GuidedStageCF", "StageCF"]
+__all__ = ["ADAPTERS", "adapter_for", *ADAPTERS]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in MADE:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return MADE[name]

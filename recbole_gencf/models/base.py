@@ -1,5 +1,8 @@
 """The bridge between RecBole, which has user ids and a padding item, and the core models, which have neither."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import torch
@@ -7,12 +10,17 @@ from recbole.model.abstract_recommender import GeneralRecommender
 from recbole.utils import InputType
 from torch import Tensor
 
+from recbole_gencf.core.migrations import migrate_settings, migrate_weights
 from recbole_gencf.core.recommender import Recommender
+from recbole_gencf.core.scorer import Scorer
 from recbole_gencf.errors import UserError
 from recbole_gencf.models.provenance import Provenance
+from recbole_gencf.models.stepping import expect_step
 from recbole_gencf.ops.memory import require_memory
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.ops.tensors import CHUNK_CELLS, empty, spans
+
+log = logging.getLogger(__name__)
 
 DIVERGED = "The model's scores are not finite: training has diverged. Lower learning_rate."
 
@@ -46,13 +54,17 @@ class HistoryRecommender(GeneralRecommender):
     core_class: ClassVar[type[Recommender]]
     history_starts: Tensor
     history_items: Tensor
-    lent: Tensor | None = None  # a trainer's buffer for the next scores; fresh memory costs a quarter of the product
+    _scorer: Scorer | None = None  # only within `scoring`
+
+    def __init_subclass__(cls) -> None:
+        if hasattr(cls, "core_class"):
+            cls.core_class.refuse_parts_in(cls, "core_class", allowed=("predict",))
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
         if not hasattr(dataset.inter_feat, "interaction"):
             raise UserError("This data set is not split yet. Build the model from train_data.dataset.")
-        settings = self.core_class.Settings.read(config)
+        settings = self.core_class.Settings.read(migrate_settings(self.core_class, config.final_config_dict))
         histories = interaction_rows(dataset)
         with torch.device("meta"):
             outline = self.core_class(histories.n_items, settings)
@@ -73,38 +85,53 @@ class HistoryRecommender(GeneralRecommender):
     @property
     def scores_by_core(self) -> bool:
         """False for a subclass that scores in RecBole's own methods, which a saved model cannot repeat."""
-        methods = ("predict", "full_sort_predict")
+        methods = ("predict", "full_sort_predict", "score_users")
         return all(getattr(type(self), name) is getattr(HistoryRecommender, name) for name in methods)
 
     def calculate_loss(self, interaction: Any) -> Tensor:
         users = interaction[self.USER_ID]
-        self.core.begin_step(self.histories, len(users))
+        expect_step(self.core, len(users) / self.n_users)
         return self.core.loss(self.histories[users])
 
     def full_sort_predict(self, interaction: Any) -> Tensor:
-        return self._scores(interaction[self.USER_ID]).view(-1)
+        users = interaction[self.USER_ID]
+        scores = self.score_users(users, empty(len(users), self.n_items, users.device))
+        _check_finite(scores[:, 1:])
+        return scores.view(-1)
 
     def predict(self, interaction: Any) -> Tensor:
-        users, places = interaction[self.USER_ID].unique(return_inverse=True)
-        items = interaction[self.ITEM_ID]
+        users, user_of_pair = interaction[self.USER_ID].unique(return_inverse=True)
+        items, scorer = interaction[self.ITEM_ID], self._current_scorer()
         scores = torch.empty(len(items), device=items.device)
         for chunk in spans(len(users), 4 * CHUNK_CELLS // self.n_items):
-            pairs = (places >= chunk.start) & (places < chunk.stop)
-            scores[pairs] = self._scores(users[chunk])[places[pairs] - chunk.start, items[pairs]]
-        return scores
+            pairs = (user_of_pair >= chunk.start) & (user_of_pair < chunk.stop)
+            scores[pairs] = scorer(self.histories[users[chunk]])[user_of_pair[pairs] - chunk.start, items[pairs] - 1]
+        _check_finite(scores)
+        return scores.masked_fill_(items == 0, torch.finfo(scores.dtype).min)
 
-    @torch.no_grad()
-    def _scores(self, users: Tensor) -> Tensor:
-        """`[B, n_items]` in a tensor that the caller may write into. Dropout is off, whatever the mode."""
-        training, lent, self.lent = self.core.training, self.lent, None
-        fits = lent is not None and len(lent) >= len(users)
-        scores = lent[: len(users)] if lent is not None and fits else empty(len(users), self.n_items, users.device)
-        found = self.core.eval().score(self.histories[users], scores[:, 1:])
-        self.core.train(training)
-        if not fits and not found.sum().isfinite():  # a lender checks the top scores, which spares this pass
-            raise UserError(DIVERGED)
-        scores[:, 0] = torch.finfo(scores.dtype).min
-        return scores
+    def score_users(self, users: Tensor, out: Tensor) -> Tensor:
+        """Write the scores into `out [B, n_items]`, whose first column is the padding item's. They may be NaN."""
+        self._current_scorer()(self.histories[users], out[:, 1:])
+        out[:, 0] = torch.finfo(out.dtype).min
+        return out
+
+    @contextmanager
+    def scoring(self, core: Recommender | None = None) -> Iterator[None]:
+        """Score all of an evaluation's batches with one scorer, of `self.core` or of its base."""
+        before, self._scorer = self._scorer, self._new_scorer(core or self.core)
+        try:
+            yield
+        finally:
+            self._scorer = before
+
+    def _current_scorer(self) -> Scorer:
+        return self._scorer or self._new_scorer(self.core)
+
+    def _new_scorer(self, core: Recommender) -> Scorer:
+        if not core.finished:
+            log.warning("No trainer has fitted the guide, so it is fitted now, with its default settings.")
+            core.finish_early(self.histories)
+        return core.scorer()
 
     def other_parameter(self) -> dict[str, Any]:
         """RecBole stores this in every checkpoint, and hands it to `load_other_parameter` when it loads one."""
@@ -114,3 +141,12 @@ class HistoryRecommender(GeneralRecommender):
         para = dict(para or {})
         self.provenance.check(para.pop("provenance", None))
         super().load_other_parameter(para)
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        migrate_weights(self.core, state, f"{prefix}core.")
+        super()._load_from_state_dict(state, prefix, *args)
+
+
+def _check_finite(scores: Tensor) -> None:
+    if not scores.sum().isfinite():
+        raise UserError(DIVERGED)

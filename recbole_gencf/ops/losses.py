@@ -5,6 +5,7 @@ would keep each users x items block, and would build and add one dense `[I, d]` 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.ops.tensors import CHUNK_CELLS, linear, spans
+from recbole_gencf.ops.tensors import block_cells, linear, spans
 
 
 def squared_error(h: Tensor, v: Tensor, target: Rows) -> Tensor:
@@ -58,10 +59,9 @@ def count_loss(
         total = (cost.weights * s - gain * functional.logsigmoid(z)).sum()
         d_z = cost.with_values((cost.weights * s - gain) * (1 - s))
         d_h, d_v = d_z @ v, d_z.T @ h
-        cells = CHUNK_CELLS // 8 if h.is_cpu else 8 * CHUNK_CELLS
-        width = max(512, cells // len(h))  # each block also passes over all of d_h
+        width = max(512, block_cells(h) // len(h))  # each block also passes over all of d_h
         for columns in (others[block] for block in spans(len(others), width)):
-            multiply = linear if len(columns) == width else functional.linear  # the last block's shape is random
+            multiply = partial(linear, recurs=len(columns) == width)  # the last block's shape is random
             v_block, own = v.index_select(0, columns), cost.columns(columns)
             s = multiply(h, v_block).float().sigmoid_()
             terms = other_cost(columns).mul_(s)

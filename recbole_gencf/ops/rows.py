@@ -86,17 +86,17 @@ class Rows:
         firsts = self.starts[index]
         sizes = self.starts[index + 1] - firsts
         starts = functional.pad(sizes.cumsum(0), (1, 0))
-        places = torch.repeat_interleave(firsts - starts[:-1], sizes)
-        return self._pick(starts, places.add_(torch.arange(len(places), device=self.device)))
+        positions = torch.repeat_interleave(firsts - starts[:-1], sizes)
+        return self._pick(starts, positions.add_(torch.arange(len(positions), device=self.device)))
 
     def where(self, keep: Tensor) -> Rows:
         """Only the entries for which `keep` is true."""
-        places = keep.nonzero().flatten()
-        return self._pick(torch.searchsorted(places, self.starts), places)
+        positions = keep.nonzero().flatten()
+        return self._pick(torch.searchsorted(positions, self.starts), positions)
 
-    def _pick(self, starts: Tensor, places: Tensor) -> Rows:
-        values = None if self.values is None else self.values.index_select(0, places)
-        return Rows(starts, self.items.index_select(0, places), self.n_items, values)
+    def _pick(self, starts: Tensor, positions: Tensor) -> Rows:
+        values = None if self.values is None else self.values.index_select(0, positions)
+        return Rows(starts, self.items.index_select(0, positions), self.n_items, values)
 
     def columns(self, chosen: Tensor) -> Rows:
         """The `chosen` columns (ascending), numbered from 0 again."""
@@ -120,6 +120,12 @@ class Rows:
 
     def row_sums(self, values: Tensor) -> Tensor:
         return values.new_zeros(len(self)).index_add_(0, self.users, values)
+
+    def unit(self) -> Rows:
+        """Each row scaled to length 1."""
+        squares = self.sizes if self.values is None else self.row_sums(self.values.square()).clamp_(min=1e-24)
+        lengths = squares.sqrt().index_select(0, self.users)
+        return self.with_values(lengths.reciprocal_() if self.values is None else self.values / lengths)
 
     def dense(self) -> Tensor:
         return empty(len(self), self.n_items, self.device).zero_().index_put_((self.users, self.items), self.weights)

@@ -1,11 +1,22 @@
-"""Dense building blocks, each much faster on large inputs than the obvious torch call."""
+"""Dense building blocks that beat the obvious torch call. Only here do tiles and kernels depend on the device."""
+
+from typing import cast
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 CHUNK_CELLS = 2**23  # how many cells of a users x items matrix are worked on at a time
+
+
+def block_cells(like: Tensor, arrays: int = 1) -> int:
+    """The cells of a block that is passed over again and again: what fits a CPU's cache, or what keeps a GPU busy."""
+    return CHUNK_CELLS // 8 // arrays if like.is_cpu else 8 * CHUNK_CELLS
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    return device.type != "cuda" or torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def empty(rows: int, columns: int, device: torch.device) -> Tensor:
@@ -29,16 +40,21 @@ def spans(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, recurs: bool = True) -> Tensor:
     """`x [B, d] @ weight [n, d].T + bias`. As a 1x1 convolution it runs on oneDNN, which beats MKL on AMD's CPUs.
 
-    oneDNN keeps a kernel for each shape, which scatters the heap. For shapes that keep changing, use `@`.
+    oneDNN keeps a kernel for each shape, which scatters the heap. So it is used only if the shape `recurs`.
     """
-    if len(x) < 64 or not (x.is_cpu and torch.backends.mkldnn.is_available()):
+    if len(x) < 64 or not (recurs and x.is_cpu and torch.backends.mkldnn.is_available()):
         return functional.linear(x, weight, bias)
     image = x[None, :, None].permute(0, 3, 1, 2)
     # The dilation changes no value. Without it, torch would not use oneDNN on one thread.
     return functional.conv2d(image, weight[..., None, None], bias, dilation=2).permute(0, 2, 3, 1).flatten(0, 2)
+
+
+def hidden_linear(x: Tensor, layer: nn.Module) -> Tensor:
+    """A hidden layer. Small batches come in ever different sizes, as when a few users are scored again."""
+    return linear(x, cast(Tensor, layer.weight), cast(Tensor, layer.bias), recurs=len(x) >= 1024)
 
 
 def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
@@ -61,6 +77,13 @@ def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
     return out
 
 
+def sampled_product(left: Tensor, right: Tensor, columns: Tensor) -> Tensor:
+    """`left [B, d] @ right [I, d].T` at each row's `columns [B, C]` only."""
+    parts = spans(len(left), block_cells(left) // max(1, columns.shape[1] * left.shape[1]))
+    products = [functional.embedding(columns[rows], right) @ left[rows, :, None] for rows in parts]
+    return torch.cat(products)[..., 0] if products else left.new_empty(columns.shape)
+
+
 def top_k(scores: Tensor, k: int, ordered: bool = True) -> tuple[Tensor, Tensor]:
     """The values and columns of each row's `k` highest scores, as `torch.topk` gives them.
 
@@ -75,8 +98,8 @@ def top_k(scores: Tensor, k: int, ordered: bool = True) -> tuple[Tensor, Tensor]
     columns = torch.arange(n_columns, device=scores.device)
     members = (best[:, None, :] + columns[: depth * groups : groups, None]).flatten(1)
     candidates = torch.cat([members, columns[depth * groups :].expand(n_rows, -1)], dim=1)
-    values, places = scores.gather(1, candidates).topk(k, sorted=ordered)
-    return values, candidates.gather(1, places)
+    values, ranks = scores.gather(1, candidates).topk(k, sorted=ordered)
+    return values, candidates.gather(1, ranks)
 
 
 def tanh_(x: Tensor) -> Tensor:

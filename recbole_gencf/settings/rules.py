@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from recbole_gencf.errors import UserError, unknown
 
@@ -66,13 +66,31 @@ def optional(rule: Rule) -> Rule:
     return lambda key, value: None if value is None else rule(key, value)
 
 
-def checked(rule: Rule) -> Any:
-    return field(metadata={"rule": rule})
+def checked(rule: Rule, default: Any = MISSING) -> Any:
+    """Declare a setting. The shipped models' defaults are in their property files; yours may stand here.
+
+    >>> @dataclass(frozen=True)
+    ... class Settings(FlowCF.Settings):
+    ...     sharpness: float = checked(positive, default=2.0)
+    """
+    return field(default=default, kw_only=True, metadata={"rule": rule})
 
 
 @dataclass(frozen=True)
 class Settings:
+    INFERENCE_KEYS: ClassVar[tuple[str, ...]] = ()  # the settings that may change without training again
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        return {key.name: key.default for key in fields(cls) if key.default is not MISSING}
+
     @classmethod
     def read(cls: type[S], values: Any) -> S:
         """Take this class's keys from anything that can be indexed by name, such as RecBole's `Config`."""
-        return cls(**{key.name: key.metadata["rule"](key.name, values[key.name]) for key in fields(cls)})
+        read = {}
+        for key in fields(cls):
+            if key.name not in values and key.default is MISSING:
+                raise UserError(f"The setting {key.name} has no value and no default.")
+            value = values[key.name] if key.name in values else key.default  # noqa: SIM401 (Config has no get)
+            read[key.name] = key.metadata["rule"](key.name, value) if "rule" in key.metadata else value
+        return cls(**read)

@@ -1,11 +1,29 @@
 """A very small network that reorders each user's likeliest items, from what the model's parts say of them."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-N_SCORES = 6  # the blend, the network, the ridge, and the low-pass filter at three ranks
-N_FEATURES = N_SCORES + 2  # and the logarithms of the item's popularity and the history's length
+
+class Signals(NamedTuple):
+    """What is known of each user's candidates, all `[B, C]`. The scores come first."""
+
+    blend: Tensor
+    network: Tensor
+    ridge: Tensor
+    coarse_filter: Tensor  # the graph's low-pass filter, at three ranks
+    medium_filter: Tensor
+    fine_filter: Tensor
+    log_popularity: Tensor
+    log_history_length: Tensor
+
+    def stacked(self) -> Tensor:
+        return torch.stack(list(self), dim=2)
+
+
+N_SCORES, N_FEATURES = Signals._fields.index("log_popularity"), len(Signals._fields)
 
 
 class Reranker(nn.Module):

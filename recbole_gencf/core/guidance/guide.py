@@ -1,20 +1,19 @@
 """The item-item guide: a ridge regression and a low-pass filter of the graph, both linear in the history."""
 
-from typing import Any
-
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
+from recbole_gencf.core.buffers import Resizable
 from recbole_gencf.core.graph import leading_eigenvectors, normalised
-from recbole_gencf.core.ridge import Ridge, gram_matrix, pruned_weights, rescaled, solve
+from recbole_gencf.core.guidance.ridge import Ridge, gram_matrix, pruned_weights, rescaled, solve
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.ops.tensors import CHUNK_CELLS, empty, spans
+from recbole_gencf.ops.tensors import CHUNK_CELLS, block_cells, empty, spans
 
 DENSE_ITEMS = 4096  # up to this many items, no weight is pruned
 
 
-class Guide(nn.Module):
+class Guide(Resizable):
     """Empty until it is fitted. Row `i` of `weights` is what item `i` adds to the items in row `i` of `targets`."""
 
     targets: Tensor  # [I, width]; empty if the catalogue is so small that `weights` has a column for every item
@@ -23,9 +22,7 @@ class Guide(nn.Module):
     degrees: Tensor  # [I]
 
     def __init__(self) -> None:
-        super().__init__()
-        for name in ("targets", "weights", "vectors", "degrees"):
-            self.register_buffer(name, torch.empty(0))
+        super().__init__("targets", "weights", "vectors", "degrees")
 
     @property
     def fitted(self) -> bool:
@@ -48,11 +45,11 @@ class Guide(nn.Module):
         if not self.targets.numel():
             return histories @ self.weights
         scores = empty(len(histories), histories.n_items, histories.device).zero_()
-        cells = CHUNK_CELLS // 32 if scores.is_cpu else 8 * CHUNK_CELLS
+        cells = block_cells(scores, arrays=4)
         for part in spans(len(histories.items), cells // self.weights.shape[1]):
             items = histories.items[part]
-            places = self.targets.index_select(0, items) + histories.users[part, None] * histories.n_items
-            scores.view(-1).scatter_add_(0, places.view(-1), self.weights.index_select(0, items).view(-1))
+            cells_hit = self.targets.index_select(0, items) + histories.users[part, None] * histories.n_items
+            scores.view(-1).scatter_add_(0, cells_hit.view(-1), self.weights.index_select(0, items).view(-1))
         return scores
 
     def low_pass(self, histories: Rows, items: Tensor) -> Tensor:
@@ -65,10 +62,3 @@ class Guide(nn.Module):
             for part in spans(len(items), CHUNK_CELLS // 4 // items.shape[1] // rank)
         ]
         return torch.cat(scores) * self.degrees[items, None].sqrt()
-
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
-        """The buffers take the shapes of the stored ones."""
-        for name, buffer in self._buffers.items():
-            if buffer is not None and prefix + name in state:
-                self._buffers[name] = torch.empty_like(state[prefix + name], device=buffer.device)
-        super()._load_from_state_dict(state, prefix, *args)

@@ -13,11 +13,11 @@ class Decay:
     """A scheme, as functions of the elapsed time `F = rate * t / (1 + gamma * G~ r_u)`."""
 
     survival: Callable[[Tensor], Tensor]  # F to p = E[X_t] / K
-    draw: Callable[[Tensor, Tensor, int], Tensor]  # (F, p, K) to X_t
+    draw: Callable[[Tensor, Tensor, Tensor], Tensor]  # (X_0, p, F) to X_t
 
 
-def _binomial(elapsed: Tensor, survival: Tensor, stages: int) -> Tensor:
-    return torch.binomial(torch.full_like(survival, stages), survival)
+def _binomial(x_0: Tensor, survival: Tensor, elapsed: Tensor) -> Tensor:
+    return torch.binomial(x_0, survival)
 
 
 def _gaussian_parts(elapsed: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -35,10 +35,10 @@ def _gaussian_survival(elapsed: Tensor) -> Tensor:
     return mean + deviation * heights / (torch.special.ndtr(high) - torch.special.ndtr(low))
 
 
-def _gaussian_draw(elapsed: Tensor, survival: Tensor, stages: int) -> Tensor:
+def _gaussian_draw(x_0: Tensor, survival: Tensor, elapsed: Tensor) -> Tensor:
     mean, deviation, low, high = _gaussian_parts(elapsed)
     quantile = torch.special.ndtr(low).lerp(torch.special.ndtr(high), torch.rand_like(mean))
-    return stages * (mean + deviation * torch.special.ndtri(quantile)).clamp(0, 1)
+    return x_0 * (mean + deviation * torch.special.ndtri(quantile)).clamp(0, 1)
 
 
 def _exponential(elapsed: Tensor) -> Tensor:
@@ -47,7 +47,7 @@ def _exponential(elapsed: Tensor) -> Tensor:
 
 DECAYS = {
     "binomial": Decay(_exponential, _binomial),
-    "exponential": Decay(_exponential, lambda elapsed, survival, stages: stages * survival),
+    "exponential": Decay(_exponential, lambda x_0, survival, elapsed: x_0 * survival),
     "power": Decay(lambda elapsed: (1 + elapsed).pow(-2), _binomial),
     "linear": Decay(lambda elapsed: (1 - elapsed / 4).relu(), _binomial),
     "gaussian": Decay(_gaussian_survival, _gaussian_draw),

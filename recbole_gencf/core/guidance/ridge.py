@@ -44,15 +44,19 @@ def rescaled(weights: Tensor, source_degrees: Tensor, target_degrees: Tensor, ri
     return (weights * source_degrees[:, None] ** ridge.item_power).div_(target_degrees**ridge.item_power)
 
 
-def clusters(places: Tensor, size: int) -> list[Tensor]:
-    """Groups of at most `size` items that lie close together in `places [I, d]`, by repeated bisection."""
-    places, done, pending = functional.normalize(places), [], [torch.arange(len(places), device=places.device)]
+def clusters(item_vectors: Tensor, size: int) -> list[Tensor]:
+    """Groups of at most `size` items that lie close together in `item_vectors [I, d]`, by repeated bisection."""
+    item_vectors, done, pending = (
+        functional.normalize(item_vectors),
+        [],
+        [torch.arange(len(item_vectors), device=item_vectors.device)],
+    )
     while pending:
         group = pending.pop()
         if len(group) <= size:
             done.append(group.sort().values)
             continue
-        centred = places[group] - places[group].mean(0)
+        centred = item_vectors[group] - item_vectors[group].mean(0)
         order = (centred @ torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -1]).argsort(stable=True)
         shares = -(-len(group) // size)
         pending += group[order].tensor_split([len(group) * (shares // 2) // shares])
@@ -65,13 +69,13 @@ def surroundings(graph: Rows, targets: Tensor, size: int) -> Tensor:
     return (graph.T @ (graph @ chosen))[:, 0].index_fill_(0, targets, torch.inf).topk(size).indices.sort().values
 
 
-def pruned_weights(train: Rows, ridge: Ridge, places: Tensor, width: int) -> tuple[Tensor, Tensor]:
+def pruned_weights(train: Rows, ridge: Ridge, item_vectors: Tensor, width: int) -> tuple[Tensor, Tensor]:
     """Each source item's `width` strongest targets and their weights, both `[I, width]`."""
     n_items, graph = train.n_items, normalised(train)
     degrees = train.item_counts().clamp(min=1)
     targets = torch.zeros(n_items, width, dtype=torch.int32, device=train.device)
     weights = torch.zeros(n_items, width, device=train.device)
-    for group in clusters(places, BLOCK_ITEMS if n_items <= BLOCK_ITEMS else BLOCK_ITEMS * 2 // 5):
+    for group in clusters(item_vectors, BLOCK_ITEMS if n_items <= BLOCK_ITEMS else BLOCK_ITEMS * 2 // 5):
         sources = surroundings(graph, group, min(n_items, BLOCK_ITEMS, 2 * len(group)))
         block = solve(gram_matrix(train, ridge.user_power, sources), ridge)
         block = rescaled(block[:, torch.searchsorted(sources, group)], degrees[sources], degrees[group], ridge)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from recbole_gencf.core.decay import DECAYS
 from recbole_gencf.core.network import NetworkSettings
-from recbole_gencf.core.samplers import SAMPLERS
+from recbole_gencf.core.stagecf.decays import DECAYS
+from recbole_gencf.core.stagecf.gains import GAINS
 from recbole_gencf.errors import UserError
 from recbole_gencf.settings.rules import checked, choice, flag, number, optional, positive, whole
 
@@ -14,9 +14,12 @@ _SCHEME_SAMPLERS = {"M0": "one_pass", "M1": "one_pass", "M2": "mean", "M3": "bri
 
 @dataclass(frozen=True)
 class StageSettings(NetworkSettings):
+    INFERENCE_KEYS = ("sampler", "sampling_time", "sampling_steps", "burn_up_share", "shortcuts")
+    normalize_input = True  # not a setting: the input is in stages, and means nothing to the network at that scale
+
     n_stages: int = checked(whole(1, 100_000))
     gamma: float = checked(number(0))
-    graph_rank: int = checked(whole(1))
+    graph_rank: int | None = checked(optional(whole(1)))
     diffusion_time: float = checked(positive)
     n_steps: int = checked(whole(1))
     decay: str = checked(choice(DECAYS))
@@ -27,7 +30,7 @@ class StageSettings(NetworkSettings):
     objective: str = checked(choice(["instantaneous", "finite_time"]))
     importance_weight: bool = checked(flag)
     sampled_items: int | None = checked(optional(whole(1)))
-    sampler: str = checked(choice(["auto", "one_pass", *SAMPLERS]))
+    sampler: str = checked(choice(["auto", "one_pass", *GAINS]))
     sampling_time: float = checked(positive)
     sampling_steps: int | None = checked(optional(whole(1)))
     burn_up_share: float = checked(number(0, 1))
