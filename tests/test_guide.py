@@ -97,9 +97,9 @@ def test_a_refit_keeps_the_choices_and_no_validation_means_the_defaults():
     def choices(**settings):
         state = read_checkpoint(train("GuidedFlowCF", "ml-100k", **settings)["checkpoint"])["state_dict"]
         return (
-            state["core.guidance.ridge"].tolist(),
+            state["core.ridge"].tolist(),
             state["core.weight"].item(),
-            bool(state["core.guidance.reranker.outer"].any()),
+            bool(state["core.reranker.outer"].any()),
         )
 
     defaults = [8, 0.5, 0.3, 0.1], 0.5, False

@@ -37,12 +37,14 @@ class Recommender(nn.Module):
     @classmethod
     def refuse_parts_in(cls, wrapper: type, attribute: str, allowed: tuple[str, ...] = ()) -> None:
         """A part that is written in a class which only wraps this one would never run."""
-        for owner in cls.lineage():
-            for part in vars(wrapper).keys() & {*owner.training_parts, *owner.scoring_parts} - {*allowed}:
-                raise UserError(
-                    f"{wrapper.__name__}.{part} would never run. Write it in a subclass of the model's definition in "
-                    f"recbole_gencf.core. Use that class by itself, or name it as {attribute}."
-                )
+        parts = {part for owner in cls.lineage() for part in (*owner.training_parts, *owner.scoring_parts)}
+        methods = {name: each.__code__ for name, each in vars(wrapper).items() if hasattr(each, "__code__")}
+        called = {used for name, code in methods.items() for used in code.co_names if used != name}
+        for part in sorted(parts & methods.keys() - called - {*allowed}):
+            raise UserError(
+                f"{wrapper.__name__}.{part} would never run. Write it in a subclass of the model's definition in "
+                f"recbole_gencf.core. Use that class by itself, or name it as {attribute}."
+            )
 
     @property
     def base(self) -> Recommender:
