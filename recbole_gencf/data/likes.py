@@ -61,7 +61,7 @@ class LikeRule:
         for name in table.columns.intersection(list(self.intervals)):
             allowed = self.intervals[name]
             if isinstance(allowed, str):
-                values = _latest_ratings(table) if name == "rating" else table[name].to_numpy(float)
+                values = _latest_ratings(table, _repeats(table)) if name == "rating" else table[name].to_numpy(float)
                 keep &= np.any([(low <= values) & (values <= high) for low, high in _bounds(allowed)], axis=0)
             else:
                 keep &= table[name].isin(list(map(str, allowed))).to_numpy()
@@ -113,26 +113,25 @@ def first_events(table: pd.DataFrame) -> pd.DataFrame:
     if repeats.empty:
         return table
     if "rating" in table:
-        table = table.assign(rating=_latest_ratings(table))
+        table = table.assign(rating=_latest_ratings(table, repeats))
+    repeats = repeats.sort_values("time", kind="stable", na_position="last")
     keep = np.ones(len(table), dtype=bool)
-    keep[repeats.index[repeats.duplicated()]] = False
+    keep[repeats.index[repeats["pair"].duplicated()]] = False
     return table[keep].reset_index(drop=True)
 
 
-def _repeats(table: pd.DataFrame, undated: Any = "last") -> pd.Series:
-    """For the rows whose user and item occur more than once: row number -> a number for the pair, oldest first."""
+def _repeats(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose user and item occur more than once, by position: a number for the pair, and the time."""
     users, (items, catalogue) = pd.factorize(table["user_id"])[0], pd.factorize(table["item_id"])
-    pairs = pd.Series(users * len(catalogue) + items)
-    ordered = np.sort(pairs)  # sorting numbers is several times faster than hashing them all
-    repeats = pairs[pairs.isin(ordered[1:][ordered[1:] == ordered[:-1]])]
-    if "timestamp" in table:
-        times = pd.Series(table["timestamp"].to_numpy()[repeats.index], index=repeats.index)
-        return repeats.loc[times.sort_values(kind="stable", na_position=undated).index]
-    return repeats
+    times = table["timestamp"].to_numpy() if "timestamp" in table else 0
+    rows = pd.DataFrame({"pair": users * len(catalogue) + items, "time": times})
+    ordered = np.sort(rows["pair"])  # sorting numbers is several times faster than hashing them all
+    return rows[rows["pair"].isin(ordered[1:][ordered[1:] == ordered[:-1]])]
 
 
-def _latest_ratings(table: pd.DataFrame) -> np.ndarray:
+def _latest_ratings(table: pd.DataFrame, repeats: pd.DataFrame) -> np.ndarray:
     """For each row, the last rating that its user gave its item."""
-    ratings, repeats = table["rating"].to_numpy(float, copy=True), _repeats(table, undated="first")
-    ratings[repeats.index] = pd.Series(ratings[repeats.index]).groupby(repeats.to_numpy()).transform("last")
+    ratings = table["rating"].to_numpy(float, copy=True)
+    pairs = repeats.sort_values("time", kind="stable", na_position="first")["pair"]
+    ratings[pairs.index] = pd.Series(ratings[pairs.index]).groupby(pairs.to_numpy(), sort=False).transform("last")
     return ratings

@@ -143,9 +143,11 @@ def _blocks(stream: IO[bytes], path: Path, options: ReadOptions) -> Iterator[str
             yield from _sheet(stream, path, options)
         return
     encoding = options.encoding or json.detect_encoding(head(stream))
-    with _damaged(path, f"text in --encoding={encoding}", LookupError, UnicodeError):
-        for block in whole_lines(io.TextIOWrapper(stream, encoding, errors="backslashreplace"), path):
-            yield block.replace("\ufeff", "")
+    with (
+        _damaged(path, f"text in --encoding={encoding}", LookupError, UnicodeError),
+        io.TextIOWrapper(stream, encoding, errors="backslashreplace") as text,
+    ):
+        yield from (block.replace("\ufeff", "") for block in whole_lines(text, path))
 
 
 def _later_blocks(parts: list[Path], options: ReadOptions) -> Iterator[str]:

@@ -15,7 +15,10 @@ from recbole_gencf.errors import UserError
 _GAPS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "?"]
 _WORDS = dict.fromkeys(["true", "t", "yes", "y"], "1") | dict.fromkeys(["false", "f", "no", "n"], "0")
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|GMT)?(?: ?[-+]\d\d?(?::?\d\d)?)?)"
+_TIME = (
+    r"^(?P<day>.*?)(?:[ T,]+(?P<clock>\d\d?:\d\d)(?::(?P<seconds>[0-6]\d(?:[.,]\d+)?))?"
+    r"(?P<half>\s?[AaPp][Mm])? ?(?:Z|UTC|GMT)?(?P<zone> ?[-+]\d\d?(?::?\d\d)?)?(?P<year> \d{4})?)?$"
+)
 _DAY_AND_MONTH = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d+)"
 _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
@@ -123,24 +126,26 @@ def _numbers_as_times(numbers: np.ndarray, notes: Notes) -> np.ndarray:
 
 def _seconds(times: pd.Series, pattern: str = "mixed") -> np.ndarray:
     """The one call that reads dates. What it cannot read is NaN."""
-    codes, distinct = pd.factorize(times)
     try:
-        moments = pd.to_datetime(distinct, format=pattern, utc=True, errors="coerce")
+        moments = pd.to_datetime(times, format=pattern, utc=True, errors="coerce", cache=False)
     except ValueError as error:
         raise UserError(f"Cannot use --date_format={pattern}: {error}") from error
-    return np.append((moments - _EPOCH).total_seconds().to_numpy(float, na_value=np.nan), np.nan)[codes]
+    return (moments - _EPOCH).dt.total_seconds().to_numpy(float, na_value=np.nan)
 
 
 def _dates(texts: pd.Series, options: ReadOptions) -> np.ndarray:
-    """Days and clock times are read apart: millions of times have only thousands of each, so any spelling is fast."""
-    parts = pc.extract_regex(pa.array(texts), rf"^(?P<day>.*?)(?:[ T,]+(?P<clock>{_CLOCK})(?P<year> \d{{4}})?)?$")
-    day, clock, year = (pd.Series(part, dtype="string[pyarrow]") for part in parts.flatten())
-    codes, distinct = pd.factorize(day + year)
-    days = _month_first(pd.Series(distinct), options)
-    whole = days.str.contains(r"\w\W+\w+\W+\d|^\d{8}", na=False)  # the library would fill in what is missing
-    # `GMT+2` is two hours ahead to most people, and two behind to the library.
-    clocks = "1970-01-01 " + clock.str.replace("UTC|GMT", "", regex=True).str.strip()
-    return np.append(_seconds(days.where(whole)), np.nan)[codes] + _seconds(clocks.str.strip())
+    """Days and minutes are read apart: millions of times have only thousands of each, so any spelling is fast."""
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):  # ISO 8601
+            return _seconds(pa.array(texts).cast(pa.timestamp("us", zone)).to_pandas())
+    parts = pc.extract_regex(pa.array(texts.str.replace("\u202f", " ")), _TIME).flatten()
+    day, clock, seconds, half, offset, year = (pd.Series(part, dtype="string[pyarrow]") for part in parts)
+    day_of_row, days = pd.factorize(day + year, use_na_sentinel=False)
+    clock_of_row, clocks = pd.factorize(clock + half + offset, use_na_sentinel=False)
+    days = _month_first(pd.Series(days), options)
+    days = days.where(days.str.contains(r"\w\W+\w+\W+\d|^\d{8}", na=False))  # the library would fill in missing parts
+    minutes = _seconds(days)[day_of_row] + _seconds(("1970-01-01 " + pd.Series(clocks)).str.strip())[clock_of_row]
+    return minutes + _as_floats("0" + seconds.str.replace(",", "."))
 
 
 def _month_first(days: pd.Series, options: ReadOptions) -> pd.Series:
