@@ -9,11 +9,16 @@ def printable(text: str) -> str:
 
 
 def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
-    """Put an apostrophe before text that a spreadsheet would run as a formula. A plain number, such as -7, is none."""
-    table = table.copy()
+    """Put an apostrophe before text that a spreadsheet would run as a formula. A plain number, such as -7, is none.
+
+    Text that starts with an apostrophe gets one more, so dropping one leading apostrophe always gives the text back.
+    A table that needs none is returned itself.
+    """
     for name in table.columns:
         if not pd.api.types.is_numeric_dtype(table[name]):
-            text = table[name].fillna("").astype(str)
-            risky = text.str.match(r"\s*[-=+@]|[\t\r]") & ~text.str.fullmatch(r"-\d+(\.\d+)?")
-            table[name] = text.mask(risky, "'" + text) if risky.any() else text
+            text = table[name].astype("string")
+            risky = text.str.match(r"\s*[-=+@]|['\t\r]", na=False) & ~text.str.fullmatch(r"-\d+(\.\d+)?", na=False)
+            if risky.any():
+                table = table.copy()
+                table[name] = text.mask(risky, "'" + text)
     return table

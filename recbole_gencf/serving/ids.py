@@ -1,62 +1,163 @@
-"""Users' ids and histories, in the forms that people hand them over."""
+"""Users' and items' ids. They are matched as text, and given back in the type that they came in."""
 
-import csv
+from __future__ import annotations
+
+import sys
 import warnings
-from collections.abc import Iterable, Mapping
-from os import PathLike
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import date
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
-from recbole_gencf.data.options import ReadOptions
+import numpy as np
+import pandas as pd
+
+from recbole_gencf.data.ids import as_text
 from recbole_gencf.errors import UserError
+from recbole_gencf.serving.frames import column_of, text_column
+
+# The types of id that a saved model can restore, each with the way back from its text.
+_KINDS: dict[str, Callable[[str], Any]] = {
+    "str": str,
+    "int": int,
+    "float": float,
+    "bool": "True".__eq__,
+    "bytes": bytes.fromhex,
+    "UUID": UUID,
+    "Decimal": Decimal,
+    "date": date.fromisoformat,
+    "datetime": pd.Timestamp,
+    "Timestamp": pd.Timestamp,
+}
 
 
-def as_text(value: Any) -> str:
-    """Ids are text. The number 7 means "7", and so does 7.0, which pandas makes of it in a column with a gap."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+class Vocabulary:
+    """Ids, and their numbers from 0. Without `given`, the ids are the `texts` themselves."""
+
+    def __init__(self, texts: Sequence[str], given: pd.Series | None = None) -> None:
+        self.texts = list(texts)
+        self.numbers = dict(zip(self.texts, range(len(self.texts)), strict=True))
+        self.typed = given is not None
+        self.values = _array(self.texts, given)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def find(self, texts: Iterable[str]) -> np.ndarray:
+        """Each id's number, or -1."""
+        return np.array([self.numbers.get(text, -1) for text in texts], dtype=np.int64)
+
+    def column(self, texts: list[str], given: list[Any] | None) -> Any:
+        """Any ids, known or new, in this vocabulary's type where they fit it. A file's ids come with no `given`."""
+        return _array(texts, self._in_own_type(texts, given))
+
+    def _in_own_type(self, texts: list[str], given: list[Any] | None) -> pd.Series | None:
+        if not self.typed:
+            return None
+        known = self.find(texts)
+        values = pd.Series(texts if given is None else given, dtype=object)
+        values[known >= 0] = pd.Series(self.values.take(known[known >= 0])).to_numpy(object)
+        if given is None or self.values.dtype == object or values.map(type).ne(str).all():
+            with suppress(ValueError, TypeError, OverflowError):
+                converted = values.astype(self.values.dtype)
+                if list(map(as_text, converted)) == texts:
+                    return converted
+        return values.infer_objects() if values.map(type).nunique() == 1 else values
+
+    def grown(self, texts: list[str], given: list[Any] | None) -> Vocabulary:
+        """This vocabulary, followed by those of the distinct `texts` that are new to it."""
+        new = [place for place, text in enumerate(texts) if text not in self.numbers]
+        added = [texts[place] for place in new]
+        values = self._in_own_type(added, None if given is None else [given[place] for place in new])
+        if values is None or not new:
+            return Vocabulary(self.texts + added) if new else self
+        parts = [pd.Series(self.values, dtype=self.values.dtype), values]
+        if parts[0].dtype != values.dtype:  # pandas would make floats of some mixtures of integers
+            parts = [part.astype(object) for part in parts]
+        return Vocabulary(self.texts + added, pd.concat(parts, ignore_index=True))
+
+    def emptied(self) -> Vocabulary:
+        return Vocabulary([], pd.Series(self.values[:0]) if self.typed else None)
+
+    def stored_type(self) -> dict[str, Any] | None:
+        """What `restored` needs besides the texts, as JSON."""
+        if not self.typed:
+            return None
+        dtype, values = str(self.values.dtype), self.values.tolist()
+        if pd.api.types.is_integer_dtype(self.values.dtype) or values == self.texts:
+            return {"dtype": dtype}
+        return {"dtype": dtype, "values": [_spelled(value) for value in values]}
+
+    @classmethod
+    def restored(cls, texts: list[str], stored: dict[str, Any] | None) -> Vocabulary:
+        if stored is None:
+            return cls(texts)
+        values: list[Any] = texts
+        if "values" in stored:
+            values = [_KINDS[kind](text) for kind, text in stored["values"]]
+        elif "int" in stored["dtype"].lower():
+            values = list(map(int, texts))
+        given = pd.Series(values, dtype=object)
+        with suppress(TypeError, ValueError, NotImplementedError):  # this pandas may lack the dtype
+            given = given.astype(stored["dtype"])
+        return cls(texts, given)
 
 
-def id_list(ids: Any) -> list[str]:
+def _spelled(value: Any) -> tuple[str, str]:
+    value = value.item() if isinstance(value, np.generic) else value
+    kind = type(value).__name__
+    if kind not in _KINDS:
+        warn(f"Ids of the type {kind} are saved as text.")
+        return "str", as_text(value)
+    return kind, value.hex() if isinstance(value, bytes) else str(value)
+
+
+def _array(texts: list[str], given: pd.Series | None) -> Any:
+    return text_column(texts) if given is None else column_of(given)
+
+
+def is_bare(ids: Any) -> bool:
+    return isinstance(ids, str | bytes) or not isinstance(ids, Iterable) or getattr(ids, "shape", None) == ()
+
+
+def id_list(ids: Any) -> list[Any]:
     """One bare id counts as a list of one."""
-    return [as_text(each) for each in (ids if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids])]
+    if isinstance(ids, pd.DataFrame) and ids.shape[1] == 1:
+        ids = ids.iloc[:, 0]
+    if isinstance(ids, pd.DataFrame | Mapping):
+        raise UserError(f"Expected a list of ids, not a {type(ids).__name__}.")
+    if hasattr(ids, "tolist"):
+        ids = ids.tolist()
+    return [ids] if is_bare(ids) else list(ids)
 
 
-def listed_ids(text: str | None) -> list[str] | None:
-    """Ids from the command line: `a,b`, with CSV quotes around one that holds a comma, or `@FILE` with one a line."""
-    if text is None:
-        return None
-    if text.startswith("@") and Path(text[1:]).is_file():
-        ids = Path(text[1:]).read_text(encoding="utf-8-sig", errors="backslashreplace").splitlines()
-    else:
-        ids = next(csv.reader([text], skipinitialspace=True))
-    return [each.strip() for each in ids if each.strip()]
-
-
-def history_pairs(histories: Any, options: ReadOptions) -> dict[str, list[str]]:
-    """Each user's items, from a mapping, a DataFrame or a file."""
-    grouped: dict[str, list[str]] = {}
-    if isinstance(histories, Mapping):
-        for user, items in histories.items():
-            grouped.setdefault(as_text(user), []).extend(id_list(items))
-        return grouped
-    from recbole_gencf.data.importing.tables import find_id_columns, read_histories
-
-    if isinstance(histories, str | PathLike):
-        histories = read_histories(Path(histories), options)
-    if not hasattr(histories, "columns"):
-        raise UserError("histories must be a mapping such as {'new': ['50', '181']}, a DataFrame or a file's path.")
-    table = histories.rename(columns=str)
-    table = table[list(find_id_columns(list(table.columns)))].dropna()
-    for user, item in zip(id_list(table.iloc[:, 0].tolist()), id_list(table.iloc[:, 1].tolist()), strict=True):
-        grouped.setdefault(user, []).append(item)
-    return grouped
+def reusable(ids: Any) -> Any:
+    """A generator can be read only once."""
+    return list(ids) if isinstance(ids, Iterator) else ids
 
 
 def few(ids: Iterable[str]) -> str:
     names = list(dict.fromkeys(ids))
-    return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+    return ", ".join(repr(name[:60]) for name in names[:5]) + (f" and {len(names) - 5:,} more" if names[5:] else "")
 
 
-def warn_about(ids: list[str], what: str) -> None:
-    if ids:
-        warnings.warn(f"{what}: {few(ids)}.", stacklevel=4)
+def warn_about(texts: Sequence[str], chosen: np.ndarray, what: str) -> None:
+    """Name those of `texts` for which `chosen` is true, if there are any."""
+    if chosen.any():
+        warn(f"{what}: {few(texts[place] for place in chosen.nonzero()[0])}.")
+
+
+def warn(message: str) -> None:
+    """Point at the caller's line, however deep in this package the warning arises."""
+    level = 1
+    while sys._getframe(level).f_globals.get("__name__", "").startswith("recbole_gencf."):
+        level += 1
+    warnings.warn(message, stacklevel=level + 1)
+
+
+def listed_ids(text: str | None) -> list[str] | None:  # until cli/commands.py has moved
+    from recbole_gencf.serving import id_lists
+
+    return id_lists.listed_ids(text, [])

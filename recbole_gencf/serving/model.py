@@ -1,59 +1,127 @@
-"""Recommendations from a saved model."""
+"""The model that users hold, from `fit` or from `load`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
-from torch import Tensor
 
+from recbole_gencf.data.ids import as_text
 from recbole_gencf.data.options import AUTO, ReadOptions
 from recbole_gencf.errors import UserError
-from recbole_gencf.ops.rows import Rows
-from recbole_gencf.ops.tensors import CHUNK_CELLS, empty, spans, top_k
-from recbole_gencf.serving.ids import few, history_pairs, id_list, warn_about
-from recbole_gencf.serving.storage import Contents, read_folder
+from recbole_gencf.ops.tensors import keep_freed_memory
+from recbole_gencf.serving.contents import Contents
+from recbole_gencf.serving.evaluation import evaluate
+from recbole_gencf.serving.events import read_events
+from recbole_gencf.serving.filters import filters_for, for_everyone
+from recbole_gencf.serving.frames import joined
+from recbole_gencf.serving.ids import few, id_list
+from recbole_gencf.serving.queries import Query, query_for
+from recbole_gencf.serving.result import Result
+from recbole_gencf.serving.storage import definition_of, read_folder, with_settings, write_folder
+from recbole_gencf.serving.tables import Tables
+from recbole_gencf.serving.updating import updated_contents
 from recbole_gencf.settings.rules import whole
 
-if TYPE_CHECKING:
-    import pandas as pd
+_positive = whole(1)
 
 
-class SavedModel:
-    """A trained model with its ids. Calls change nothing in it, so threads may share one."""
+class TrainedModel:
+    """A trained model, with its ids, titles and users' histories. Calls change nothing in it, so threads may share one.
 
-    def __init__(self, contents: Contents, device: torch.device) -> None:
-        self.items, self.users, self.titles = contents.items, contents.users, contents.titles
-        self._core, self._device = contents.core.to(device), device
-        self._histories = None if contents.histories is None else contents.histories.to(device)
-        self._scorer = self._core.scorer()
-        self._never = torch.tensor(-torch.inf, device=device)
-        self._item_ids = np.array(self.items, dtype=object)
-        self._item_index = {item: index for index, item in enumerate(self.items)}
-        self._user_index = {user: index for index, user in enumerate(self.users)}
+    Tables have a `title` column if the model has titles. Ids come back in the type that `fit` was given.
 
-    @classmethod
-    def load(cls, folder: Path, device: str = "cpu") -> SavedModel:
+    Example:
+        model = recbole_gencf.load("my-model")
+        model.recommend(users=[196], k=5)
+    """
+
+    def __init__(self, contents: Contents, device: str | torch.device = "cpu") -> None:
         try:
             place = torch.empty(0, device=device).device
-        except (RuntimeError, AssertionError) as error:
+        except (RuntimeError, AssertionError, ImportError) as error:
             raise UserError(f"Cannot use the device {device!r}: {str(error).splitlines()[0]}") from error
-        return cls(read_folder(folder), place)
+        keep_freed_memory()
+        with torch.inference_mode(False):
+            self._contents = contents.to(place)
+            self._tables = Tables(self._contents)
 
-    def __repr__(self) -> str:
-        name, inference = type(self._core).__name__, self._core.inference
-        return f"<{name} ({inference}): {len(self.items):,} items, {len(self.users):,} users>"
+    @classmethod
+    def load(cls, folder: str | Path, device: str = "cpu", model: str | type | None = None) -> TrainedModel:
+        """Open a saved model. `model` is your own class, or "my_module:MyModel", if the saved model needs its code."""
+        with torch.inference_mode(False):
+            return cls(read_folder(Path(folder), definition_of(model)), device)
 
-    def recommend(self, users: Any = None, histories: Any = None, k: int = 10, **choices: Any) -> pd.DataFrame:
-        """The top `k` items, as the columns user_id, rank, item_id and score. See `recommend_batches`."""
-        import pandas as pd
+    def save(self, folder: str | Path, with_histories: bool | None = None) -> None:
+        """Write a folder that `load` opens. It may replace a saved model, even one that is being served.
 
-        frames = list(self.recommend_batches(users, histories, k, **choices))
-        return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+        Args:
+            with_histories: whether to write users' ids and histories. The default is the run's `save_histories`.
+        """
+        chosen = self._contents.save_histories if with_histories is None else with_histories
+        write_folder(Path(folder), replace(self._contents, save_histories=chosen))
+
+    @property
+    def result(self) -> Result | None:
+        """What the training run measured. An updated model has none."""
+        return self._contents.result
+
+    @cached_property
+    def users(self) -> list[Any]:
+        """The known users' ids."""
+        return self._contents.users.values.tolist()
+
+    @cached_property
+    def items(self) -> list[Any]:
+        """The ids of the items that can be recommended."""
+        return self._contents.items.values.tolist()
+
+    @cached_property
+    def titles(self) -> dict[Any, str]:
+        """Items' titles, by id."""
+        return {self.items[self._contents.items.numbers[item]]: title for item, title in self._contents.titles.items()}
+
+    def recommend(
+        self,
+        users: Any = None,
+        histories: Any = None,
+        k: int = 10,
+        *,
+        allow: Any = None,
+        deny: Any = None,
+        exclude_seen: bool = True,
+        unknown_users: str = "error",
+        explain: bool = False,
+        options: ReadOptions = AUTO,
+        progress: bool = False,
+    ) -> pd.DataFrame:
+        """Each user's best items, as the columns user_id, rank, item_id and score.
+
+        Args:
+            users: known users' ids. With neither `users` nor `histories`, all known users.
+            histories: a mapping from users to their items, a DataFrame or a file. Alone, they replace what the model
+                knows of a user. With `users`, they are this visit's items and add to it.
+            k: the length of a list. A user with fewer allowed items gets fewer.
+            allow: the only items to return: one list, or one for each user as a mapping or a DataFrame.
+            deny: items never to return, in the same forms.
+            exclude_seen: leave out the items that the user already has, or rated low.
+            unknown_users: "error", or "empty" to give them the list for an empty history and add a column `known`.
+            explain: add `because_id`, the user's item that adds most to each score.
+            options: how to read a file or a table.
+            progress: show a progress bar.
+
+        Example:
+            model.recommend(users=[196, 186], histories={196: [50]}, deny={186: [100, 172]})
+        """
+        query = query_for(self._contents, users, histories, unknown_users, options)
+        filters = filters_for(self._contents, query, allow, deny, exclude_seen, options)
+        return joined(self._tables.recommendations(query, filters, _positive("k", k), explain, progress))
 
     def recommend_batches(
         self,
@@ -64,84 +132,132 @@ class SavedModel:
         allow: Any = None,
         deny: Any = None,
         exclude_seen: bool = True,
+        unknown_users: str = "error",
+        explain: bool = False,
         options: ReadOptions = AUTO,
         progress: bool = False,
     ) -> Iterator[pd.DataFrame]:
-        """`recommend`, a few users at a time, in bounded memory.
+        """`recommend`, a few users at a time, in bounded memory."""
+        query = query_for(self._contents, users, histories, unknown_users, options)
+        filters = filters_for(self._contents, query, allow, deny, exclude_seen, options)
+        return self._tables.recommendations(query, filters, _positive("k", k), explain, progress)
 
-        Give known `users`, or `histories` (a mapping, a DataFrame or a file, read with `options`), or neither for all
-        known users. Only items in `allow` and not in `deny` are returned, so a user may get fewer than `k`.
-        An unknown user is an error. Unknown items are ignored, and a history with no known item gets the model's
-        answer for an empty one; both raise a warning.
+    def score(
+        self, pairs: Any, histories: Any = None, *, unknown_users: str = "error", options: ReadOptions = AUTO
+    ) -> pd.DataFrame:
+        """The rows of `pairs`, in order, with a `score`. Seen items are scored too, and an unknown item gets NaN.
+
+        Args:
+            pairs: a DataFrame or file of user_id and item_id, a list of such pairs, or a mapping from users to items.
+            histories: new users' items, or known users' items of this visit.
+            unknown_users, options: as in `recommend`.
+
+        Example:
+            model.score(candidates).sort_values(["user_id", "score"], ascending=[True, False])
         """
-        k = min(whole(1)("k", k), len(self.items))
-        if users is not None and histories is not None:
-            raise UserError("Give either users or histories, not both.")
-        names, rows = self._known(users) if histories is None else self._new(history_pairs(histories, options))
-        return self._batches(np.array(names, dtype=object), rows, k, self._barred(allow, deny), exclude_seen, progress)
+        return self._tables.scores(pairs, histories, unknown_users, options)
 
-    def _known(self, users: Any) -> tuple[list[str], Rows]:
-        if self._histories is None:
-            raise UserError("This model was saved without users' histories. Give histories (--history) instead.")
-        if users is None:
-            return self.users, self._histories
-        names = list(dict.fromkeys(id_list(users)))
-        if strangers := [name for name in names if name not in self._user_index]:
-            raise UserError(f"Unknown users: {few(strangers)}. Give their items as histories (--history) instead.")
-        index = [self._user_index[name] for name in names]
-        return names, self._histories[slice(index[0], index[0] + 1) if len(index) == 1 else self._tensor(index)]
+    def similar_items(
+        self, items: Any = None, k: int = 10, *, allow: Any = None, deny: Any = None, progress: bool = False
+    ) -> pd.DataFrame:
+        """The items most like each of `items`, or like every item, as item_id, rank, similar_id and score.
 
-    def _new(self, histories: dict[str, list[str]]) -> tuple[list[str], Rows]:
-        index = self._item_index
-        known = [sorted({index[item] for item in items if item in index}) for items in histories.values()]
-        warn_about([item for item in chain(*histories.values()) if item not in index], "Ignored unknown items")
-        blank = [user for user, items in zip(histories, known, strict=True) if not items]
-        warn_about(blank, "These users have no known item, so their recommendations are not personal")
-        starts = self._tensor([0, *map(len, known)]).cumsum(0)
-        return list(histories), Rows(starts, self._tensor(list(chain(*known))), len(self.items))
+        The score is the cosine of the two items' vectors. `allow` and `deny` are lists of items.
 
-    def _barred(self, allow: Any, deny: Any) -> Tensor | None:
-        """The items that may not be recommended."""
-        if allow is None and deny is None:
-            return None
-        barred = torch.full((len(self.items),), allow is not None, device=self._device)
-        for name, ids in (("allow", allow), ("deny", deny)):
-            items = [] if ids is None else id_list(ids)
-            warn_about([item for item in items if item not in self._item_index], f"Ignored unknown items in {name}")
-            barred[self._tensor([self._item_index[item] for item in items if item in self._item_index])] = (
-                name == "deny"
-            )
-        return barred
+        Example:
+            model.similar_items([50], k=5)
+        """
+        chosen = np.arange(len(self._contents.items)) if items is None else self._known_items(items)
+        lists = {"allow": allow, "deny": deny}
+        filters = [for_everyone(self._contents, name, ids) for name, ids in lists.items() if ids is not None]
+        return joined(self._tables.similar_items(chosen, filters, _positive("k", k), progress))
 
-    def _tensor(self, values: list[int]) -> Tensor:
-        return torch.tensor(values, dtype=torch.int64, device=self._device)
+    def explain(self, user: Any, item: Any, k: int = 5, *, histories: Any = None) -> pd.DataFrame:
+        """The `k` items of the user's history that add most to the score of `item`, as item_id and contribution.
 
-    def _batches(
-        self, names: np.ndarray, rows: Rows, k: int, barred: Tensor | None, exclude_seen: bool, progress: bool
-    ) -> Iterator[pd.DataFrame]:
-        size = max(1, min(4 * CHUNK_CELLS // len(self.items), CHUNK_CELLS // 8 // k))
-        chunks: Any = spans(len(rows), size)
-        if progress:
-            from tqdm import tqdm
+        A contribution is what the score loses when that one item is left out. `histories` is as in `score`.
 
-            chunks = tqdm(chunks, desc="Recommending", unit="batch")
-        buffer = empty(min(size, len(rows)), len(self.items), self._device)
-        for chunk in chunks:
-            batch = rows if len(rows) <= size else rows[chunk]
-            with torch.no_grad():
-                scores = self._scorer(batch, buffer[: len(batch)])
-                if barred is not None:
-                    scores.masked_fill_(barred, -torch.inf)
-                if exclude_seen:
-                    scores.index_put_((batch.users, batch.items), self._never)
-                values, items = top_k(scores, k)
-            yield self._frame(names[chunk], values.cpu().numpy(), items.cpu().numpy())
-        if not len(rows):
-            yield self._frame(names, np.empty((0, k), np.float32), np.empty((0, k), np.int64))
+        Example:
+            model.explain(196, 100)
+        """
+        history = self._one_user(user, histories).histories
+        return self._tables.explanation(history, int(self._known_items([item])[0]), _positive("k", k))
 
-    def _frame(self, names: np.ndarray, values: np.ndarray, items: np.ndarray) -> pd.DataFrame:
-        import pandas as pd
+    def history(self, user: Any) -> pd.DataFrame:
+        """The items from which the user's scores are made, as item_id. They are in no order."""
+        return self._tables.history(self._one_user(user))
 
-        row, place = np.nonzero(values > -np.inf)
-        columns = {"user_id": names[row], "rank": place + 1, "item_id": self._item_ids[items[row, place]]}
-        return pd.DataFrame(columns | {"score": values[row, place]}, copy=False)
+    def evaluate(
+        self,
+        rows: Any,
+        *,
+        topk: Any = (10, 20),
+        metrics: Any = None,
+        histories: Any = None,
+        exclude_seen: bool = True,
+        options: ReadOptions = AUTO,
+        **settings: Any,
+    ) -> dict[str, float]:
+        """How well the lists find the likes in `rows`, which the model has not seen.
+
+        Rows of unknown users or items are left out. They are counted in the keys unknown_users, unknown_items and
+        unknown_rows; seen_rows counts those that users already had; users and rows count what was evaluated.
+
+        Args:
+            rows: a DataFrame, a SciPy matrix, a file, or a mapping from users to items.
+            topk: the cutoffs.
+            metrics: some of Recall, MRR, NDCG, Hit, Precision, MAP, ItemCoverage and AveragePopularity, or all.
+            histories: users' histories, in place of those that the model holds.
+            exclude_seen, options: as in `recommend`.
+            settings: other settings of the sampler, such as `s_steps=1`.
+
+        Example:
+            model.evaluate(next_week, topk=[5, 10])["ndcg@10"]
+        """
+        scorer = with_settings(self._contents.core, settings).scorer() if settings else self._tables.scorer
+        events = read_events(rows, self._contents.like_rule, options)
+        everyone = query_for(self._contents, None, histories, options=options)
+        return evaluate(self._contents, scorer, everyone, events, topk, metrics, exclude_seen)
+
+    def update(self, rows: Any, *, titles: Any = None, options: ReadOptions = AUTO) -> TrainedModel:
+        """A new model that has also learned from `rows`, with their new users and items. This one stays as it is.
+
+        Args:
+            rows: as in `evaluate`.
+            titles: the new items' titles, as in `with_titles`.
+
+        Example:
+            model.update(todays_rows).save("my-model")
+        """
+        events = read_events(rows, self._contents.like_rule, options)
+        events = replace(events, titles=events.titles | _read_titles(titles))
+        return type(self)(updated_contents(self._contents, events), self._contents.device)
+
+    def with_titles(self, titles: Any) -> TrainedModel:
+        """The same model with the titles of a catalogue file, a DataFrame or a mapping. None gives it no titles."""
+        return type(self)(self._contents.with_titles(_read_titles(titles)), self._contents.device)
+
+    def _one_user(self, user: Any, histories: Any = None) -> Query:
+        return query_for(self._contents, [user], histories)
+
+    def _known_items(self, items: Any) -> np.ndarray:
+        texts = list(dict.fromkeys(map(as_text, id_list(items))))
+        if strangers := [text for text in texts if text not in self._contents.items.numbers]:
+            raise UserError(f"Unknown items: {few(strangers)}.")
+        return self._contents.items.find(texts)
+
+    def __repr__(self) -> str:
+        core, items, users = self._contents.core, self._contents.items, self._contents.users
+        return f"<{type(core).__name__} ({core.inference}): {len(items):,} items, {len(users):,} users>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._contents, self._contents.device)
+
+
+def _read_titles(titles: Any) -> dict[str, str]:
+    from recbole_gencf.data.titles import read_titles  # slow to import
+
+    return {} if titles is None else read_titles(titles)
+
+
+SavedModel = TrainedModel

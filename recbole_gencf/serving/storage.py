@@ -1,100 +1,110 @@
-"""A saved model's folder: JSON and safetensors, with a manifest that holds the version and the checksums."""
+"""A saved model's files: JSON and safetensors, and no pickle."""
 
 import json
-import mmap
-import zlib
-from dataclasses import dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
-from safetensors.torch import load_file, save_file
+from torch import Tensor
 
+from recbole_gencf.core.catalogue import MODELS
 from recbole_gencf.core.recommender import Recommender
 from recbole_gencf.core.saving import SavedForm, restored, saved_form
-from recbole_gencf.errors import UserError
-from recbole_gencf.files import check_writable, staged
+from recbole_gencf.data.likes import LikeRule
+from recbole_gencf.errors import UserError, unknown
 from recbole_gencf.ops.rows import Rows
+from recbole_gencf.serving.contents import Contents as _Contents
+from recbole_gencf.serving.events import no_rows
+from recbole_gencf.serving.folder import HISTORIES, IDS, WEIGHTS, check_target, read_files, write_files
+from recbole_gencf.serving.ids import Vocabulary
+from recbole_gencf.serving.result import Result
+from recbole_gencf.settings.model_names import named_class
 
-FORMAT = 1
-MANIFEST, IDS, WEIGHTS, HISTORIES = "model.json", "ids.json", "weights.safetensors", "histories.safetensors"
-
-
-@dataclass(frozen=True)
-class Contents:
-    core: Recommender
-    items: list[str]
-    titles: dict[str, str]
-    users: list[str]
-    histories: Rows | None  # a row for each of `users`
+__all__ = ["check_target", "definition_of", "read_folder", "with_settings", "write_folder"]
 
 
-def _checksum(file: Path) -> int:
-    with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return zlib.crc32(data)
+def write_folder(folder: Path, contents: _Contents) -> None:
+    if not contents.save_histories:
+        contents = contents.without_users()
+    ids = {
+        "items": contents.items.texts,
+        "titles": contents.titles,
+        "users": contents.users.texts,
+        "item_type": contents.items.stored_type(),
+        "user_type": contents.users.stored_type(),
+        "seen_outside": contents.seen_outside,
+    }
+    form = saved_form(contents.core, contents.histories is not None)
+    files = {IDS: json.dumps(ids).encode(), WEIGHTS: _packed(form.weights)}
+    if contents.histories is not None:
+        files[HISTORIES] = _packed(_tensors(contents.histories) | _tensors(contents.seen_only, "seen_"))
+    manifest = {
+        "model": form.model,
+        "settings": form.settings,
+        "likes": contents.like_rule.intervals,
+        "training": contents.training,
+        "result": contents.result and contents.result.as_dict(),
+    }
+    write_files(folder, json.loads(json.dumps(manifest, default=str)), files)
 
 
-def _settings_checksum(manifest: dict[str, Any]) -> int:
-    return zlib.crc32(json.dumps([manifest["model"], manifest["settings"]], sort_keys=True).encode())
+def read_folder(folder: Path, definition: type[Recommender] | None = None) -> _Contents:
+    """Format 1 differs only in what it lacks: the ids' types, the seen items, the likes, the training and the result."""
+    manifest, files = read_files(folder)
+    ids = json.loads(files.pop(IDS))
+    items = Vocabulary.restored(ids["items"], ids.get("item_type"))
+    users = Vocabulary.restored(ids["users"], ids.get("user_type"))
+    form = SavedForm(manifest["model"], manifest["settings"], safetensors.torch.load(files.pop(WEIGHTS)))
+    tensors = safetensors.torch.load(files[HISTORIES]) if HISTORIES in files else {}
+
+    def rows(prefix: str) -> Rows:
+        if prefix + "starts" not in tensors:
+            return no_rows(len(users), len(items), torch.device("cpu"))
+        return Rows(tensors[prefix + "starts"], tensors[prefix + "items"].long(), len(items))
+
+    return _Contents(
+        core=restored(form, len(items), definition),
+        items=items,
+        users=users,
+        histories=rows("") if tensors else None,
+        seen_only=rows("seen_"),
+        seen_outside=ids.get("seen_outside", {}),
+        titles=ids["titles"],
+        like_rule=LikeRule(manifest.get("likes", {})),
+        result=Result.from_dict(manifest["result"]) if manifest.get("result") else None,
+        training=manifest.get("training", {}),
+    )
 
 
-def check_target(folder: Path) -> None:
-    """A saved model may replace another one, and nothing else."""
-    check_writable(folder / MANIFEST)
-    names = {file.name for file in folder.iterdir()} if folder.exists() else set()
-    if names and not {MANIFEST, WEIGHTS} <= names <= {MANIFEST, IDS, WEIGHTS, HISTORIES}:
-        raise UserError(f"{folder} holds other files than a saved model's. Choose a new or empty folder.")
+def definition_of(model: str | type | None) -> type[Recommender] | None:
+    """The definition that the user named. A RecBole adapter stands for its own."""
+    if model is None:
+        return None
+    named = MODELS[model] if model in MODELS else named_class(model)
+    definition = getattr(named, "core_class", named)
+    if not issubclass(definition, Recommender):
+        raise UserError(f"{named.__name__} does not descend from one of recbole-gencf's models.")
+    return definition
 
 
-def write_folder(folder: Path, contents: Contents) -> None:
-    check_target(folder)
-    with staged(folder) as scratch:
-        scratch.mkdir()
-        ids = {"items": contents.items, "titles": contents.titles, "users": contents.users}
-        (scratch / IDS).write_text(json.dumps(ids), encoding="utf-8")
-        form = saved_form(contents.core, contents.histories is not None)
-        save_file({key: value.cpu().contiguous() for key, value in form.weights.items()}, scratch / WEIGHTS)
-        if contents.histories is not None:
-            rows = contents.histories.to("cpu")
-            save_file({"starts": rows.starts.clone(), "items": rows.items.int()}, scratch / HISTORIES)
-        manifest = {"format": FORMAT, "model": form.model, "settings": form.settings}
-        checksums = {file.name: _checksum(file) for file in sorted(scratch.iterdir())}
-        manifest["crc32"] = checksums | {MANIFEST: _settings_checksum(manifest)}
-        (scratch / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
-        for file in scratch.glob("*.safetensors"):  # the library makes them readable by their owner alone
-            file.chmod((scratch / MANIFEST).stat().st_mode)
+def with_settings(core: Recommender, settings: dict[str, Any]) -> Recommender:
+    """The same weights, under other settings for scoring."""
+    for key in settings.keys() - set(core.Settings.INFERENCE_KEYS):
+        raise unknown("setting for scoring", key, core.Settings.INFERENCE_KEYS)
+    form = SavedForm(type(core).__name__, asdict(core.settings) | settings, core.scoring_state(True))
+    return restored(form, core.n_items, type(core))
 
 
-def read_folder(folder: Path) -> Contents:
-    manifest = _checked_manifest(folder)
-    ids = json.loads((folder / IDS).read_bytes())
-    core = restored(SavedForm(manifest["model"], manifest["settings"], load_file(folder / WEIGHTS)), len(ids["items"]))
-    histories = None
-    if HISTORIES in manifest["crc32"]:
-        rows = load_file(folder / HISTORIES)
-        histories = Rows(rows["starts"], rows["items"].to(torch.int64), core.n_items)
-    return Contents(core, ids["items"], ids["titles"], ids["users"], histories)
+def _tensors(rows: Rows, prefix: str = "") -> dict[str, Tensor]:
+    return {prefix + "starts": rows.starts.clone(), prefix + "items": rows.items.int()}
 
 
-def _checked_manifest(folder: Path) -> dict[str, Any]:
-    if not (folder / MANIFEST).is_file():
-        hint = (
-            "Make one from a checkpoint with `recbole-gencf export`."
-            if folder.is_file()
-            else f"No {MANIFEST} is there."
-        )
-        raise UserError(f"{folder} is not a saved model's folder. {hint}")
-    name = MANIFEST
-    try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        newer = manifest["format"] > FORMAT
-        if not newer:
-            for name in (MANIFEST, IDS, WEIGHTS, *({HISTORIES} & manifest["crc32"].keys())):
-                found = _settings_checksum(manifest) if name == MANIFEST else _checksum(folder / name)
-                if found != manifest["crc32"][name]:
-                    raise ValueError("it has changed since it was saved")
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise UserError(f"The saved model {folder} is damaged, in {name}: {error}.") from error
-    if newer:
-        raise UserError(f"{folder} has the newer format {manifest['format']}; this is {FORMAT}. Upgrade recbole-gencf.")
-    return manifest
+def _packed(tensors: dict[str, Tensor]) -> bytes:
+    return safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
+
+
+def Contents(core: Any, items: Any, titles: Any, users: Any, histories: Any) -> _Contents:  # until export.py has moved
+    rows = no_rows(0, len(items), torch.device("cpu")) if histories is None else histories
+    return _Contents.of(core, items, users, rows, titles=titles, save_histories=histories is not None)

@@ -1,0 +1,147 @@
+"""The commands that use a saved model. Each checks its outputs first, and takes its flags by name."""
+
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from recbole_gencf.data.options import AUTO, ReadOptions
+from recbole_gencf.errors import UserError
+from recbole_gencf.files import check_output, is_stream, staged
+from recbole_gencf.serving.folder import MANIFEST, check_target
+from recbole_gencf.serving.id_lists import listed_ids, named_file
+from recbole_gencf.serving.model import TrainedModel
+from recbole_gencf.serving.output import check_ending, print_table, write_file
+
+
+def recommend(
+    model_dir: Path,
+    *,
+    users: str | None = None,
+    history: Path | None = None,
+    k: int | None = None,
+    allow: str | None = None,
+    deny: str | None = None,
+    include_seen: bool = False,
+    unknown_users: str = "error",
+    candidates: Path | None = None,
+    explain: bool = False,
+    titles: Path | None = None,
+    output: Path | None = None,
+    model: str | None = None,
+    device: str = "cpu",
+    options: ReadOptions = AUTO,
+) -> None:
+    """With `candidates`, each user's own are ranked, all of them unless `k` is given."""
+    _check_table(output, model_dir, history, candidates, titles, *map(named_file, (users, allow, deny)))
+    trained = _load(model_dir, device, model, titles)
+    asked: Any = listed_ids(users, trained.users, options.encoding)
+    allowed: Any = listed_ids(allow, trained.items, options.encoding)
+    if candidates is not None:
+        lists = _candidates(candidates, allowed, options)
+        asked, allowed = list(lists) if asked is None else asked, lists
+        k = max([1, *map(len, lists.values())]) if k is None else k
+    batches = trained.recommend_batches(
+        asked,
+        history,
+        10 if k is None else k,
+        allow=allowed,
+        deny=listed_ids(deny, trained.items, options.encoding),
+        exclude_seen=not include_seen,
+        unknown_users=unknown_users,
+        explain=explain,
+        options=options,
+        progress=output is not None,
+    )
+    _show(batches, output)
+
+
+def similar(
+    model_dir: Path,
+    *,
+    items: str | None = None,
+    k: int = 10,
+    titles: Path | None = None,
+    output: Path | None = None,
+    model: str | None = None,
+    device: str = "cpu",
+) -> None:
+    _check_table(output, model_dir, titles, named_file(items))
+    trained = _load(model_dir, device, model, titles)
+    _show([trained.similar_items(listed_ids(items, trained.items), k, progress=output is not None)], output)
+
+
+def evaluate(
+    model_dir: Path,
+    *,
+    test: Path | None = None,
+    history: Path | None = None,
+    include_seen: bool = False,
+    settings: dict[str, Any] | None = None,
+    result_file: Path | None = None,
+    model: str | None = None,
+    device: str = "cpu",
+    options: ReadOptions = AUTO,
+) -> None:
+    if test is None:
+        raise UserError("A saved model holds no test rows. Give rows that it has not seen, with --test=FILE.")
+    check_output(result_file, model_dir / MANIFEST, test, history)
+    figures = _load(model_dir, device, model).evaluate(
+        test, histories=history, exclude_seen=not include_seen, options=options, **settings or {}
+    )
+    if result_file is not None:
+        with staged(result_file) as scratch:
+            scratch.write_text(json.dumps(figures, indent=2) + "\n", encoding="utf-8")
+    for name, value in figures.items():
+        print(f"{name:22}{value:>12,}" if isinstance(value, int) else f"{name:22}{value:>12.4f}")
+
+
+def update(
+    model_dir: Path,
+    file: Path,
+    *,
+    output: Path,
+    titles: Path | None = None,
+    model: str | None = None,
+    device: str = "cpu",
+    options: ReadOptions = AUTO,
+) -> None:
+    check_target(output)
+    old = _load(model_dir, device, model)
+    new = old.update(file, titles=titles, options=options)
+    new.save(output)
+    print(f"New users: {len(new.users) - len(old.users):,}. New items: {len(new.items) - len(old.items):,}.")
+    print(f"Saved model: {output}")
+
+
+def _candidates(file: Path, allowed: list[str] | None, options: ReadOptions) -> dict[str, list[str]]:
+    from recbole_gencf.data.interactions import read_histories
+
+    table = read_histories(file, options=options).table
+    lists: dict[str, list[str]] = {user: [] for user in table["user_id"].unique()}
+    table = table if allowed is None else table[table["item_id"].isin(allowed)]
+    for user, item in zip(table["user_id"].tolist(), table["item_id"].tolist(), strict=True):
+        lists[user].append(item)
+    return lists
+
+
+def _load(model_dir: Path, device: str, model: str | None, titles: Path | None = None) -> TrainedModel:
+    trained = TrainedModel.load(model_dir, device, model)
+    return trained if titles is None else trained.with_titles(titles)
+
+
+def _check_table(output: Path | None, model_dir: Path, *inputs: Path | None) -> None:
+    check_output(output, model_dir / MANIFEST, *inputs)
+    check_ending(output)
+
+
+def _show(batches: Iterable[pd.DataFrame], output: Path | None) -> None:
+    if output is None:
+        print_table(batches)
+    else:
+        print(
+            f"Wrote {write_file(batches, output):,} rows to {output}.", file=sys.stderr if is_stream(output) else None
+        )

@@ -1,0 +1,81 @@
+"""Which items a user may not be given: those not allowed, those denied and those already seen."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from recbole_gencf.data.ids import as_text
+from recbole_gencf.data.likes import LikeRule
+from recbole_gencf.data.options import AUTO, ReadOptions
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.serving.contents import Contents
+from recbole_gencf.serving.events import for_each_user
+from recbole_gencf.serving.ids import id_list, reusable, warn_about
+from recbole_gencf.serving.queries import Query, item_numbers
+
+Filter = Callable[[Tensor, slice], object]  # sets barred cells to -inf, in the scores [B, I] of a slice of the users
+
+
+def filters_for(
+    contents: Contents,
+    query: Query,
+    allow: Any = None,
+    deny: Any = None,
+    exclude_seen: bool = True,
+    options: ReadOptions = AUTO,
+) -> list[Filter]:
+    filters = [without_rows(rows) for rows in (query.histories, query.seen_only) if exclude_seen and len(rows.items)]
+    for name, ids in (("allow", reusable(allow)), ("deny", reusable(deny))):
+        if ids is None:
+            continue
+        events = for_each_user(ids, query.asked or query.texts, LikeRule(), options)
+        if events is None:
+            filters.append(for_everyone(contents, name, ids))
+            continue
+        users = query.find(events.users.texts)
+        items = item_numbers(contents, events.items.texts, f" in {name}")
+        rows = events.rows(users, items, (len(query), len(contents.items))).to(contents.device)
+        filters.append(_only_rows(rows) if name == "allow" else without_rows(rows))
+        strangers = (users < 0) & (contents.users.find(events.users.texts) < 0)
+        warn_about(events.users.texts, strangers, f"Ignored unknown users in {name}")
+        if name == "allow":
+            warn_about(
+                query.texts,
+                ~np.isin(np.arange(len(query)), users),
+                "allow has no list for these users, so they get nothing",
+            )
+    return filters
+
+
+def for_everyone(contents: Contents, name: str, ids: Any) -> Filter:
+    """One list to "allow" or to "deny"."""
+    items = item_numbers(contents, list(map(as_text, id_list(ids))), f" in {name}")
+    barred = np.full(len(contents.items), name == "allow")
+    barred[items[items >= 0]] = name == "deny"
+    mask = torch.from_numpy(barred).to(contents.device)
+    return lambda scores, _: scores.masked_fill_(mask, -torch.inf)
+
+
+def part(rows: Rows, chunk: slice) -> Rows:
+    return rows if chunk.stop - chunk.start == len(rows) else rows[chunk]
+
+
+def _cells(rows: Rows) -> Tensor:
+    """Their places in flattened scores."""
+    return rows.items if len(rows) == 1 else rows.keys
+
+
+def without_rows(rows: Rows) -> Filter:
+    return lambda scores, chunk: scores.view(-1).index_fill_(0, _cells(part(rows, chunk)), -torch.inf)
+
+
+def _only_rows(rows: Rows) -> Filter:
+    def keep(scores: Tensor, chunk: slice) -> None:
+        cells = _cells(part(rows, chunk))
+        kept = scores.take(cells)
+        scores.fill_(-torch.inf).put_(cells, kept)
+
+    return keep

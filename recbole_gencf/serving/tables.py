@@ -1,0 +1,97 @@
+"""Each call's answer as a table, with ids in their given types and with titles."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from recbole_gencf.data.options import ReadOptions
+from recbole_gencf.ops.rows import Rows
+from recbole_gencf.serving.contents import Contents
+from recbole_gencf.serving.events import read_pairs
+from recbole_gencf.serving.explaining import contributions, main_causes
+from recbole_gencf.serving.filters import Filter, part, without_rows
+from recbole_gencf.serving.frames import frame, text_column, with_gaps
+from recbole_gencf.serving.ids import warn_about
+from recbole_gencf.serving.queries import Query, query_for
+from recbole_gencf.serving.ranking import pair_scores, top_lists
+from recbole_gencf.serving.similarity import similarity
+
+
+class Tables:
+    def __init__(self, contents: Contents) -> None:
+        self.contents, self.scorer = contents, contents.core.scorer()
+        titles = [*(contents.titles.get(item, "") for item in contents.items.texts), ""]  # the last is that of item -1
+        self._titles = text_column(titles) if contents.titles else None
+
+    def recommendations(
+        self, query: Query, filters: list[Filter], k: int, explain: bool, progress: bool
+    ) -> Iterator[pd.DataFrame]:
+        for chunk, scores, items in top_lists(self.scorer, query.histories, filters, k, progress):
+            cells = rows, places = (scores > -np.inf).nonzero()
+            users = rows + chunk.start
+            columns = {"user_id": query.ids.take(users), "rank": places + 1}
+            columns |= self._item_columns("item_id", items[cells], score=scores[cells])
+            if query.known is not None:
+                columns["known"] = query.known[users]
+            if explain:
+                columns |= self._cause_columns(main_causes(self.scorer, part(query.histories, chunk), items)[cells])
+            yield frame(columns)
+
+    def scores(self, pairs: Any, histories: Any, unknown_users: str, options: ReadOptions) -> pd.DataFrame:
+        table, users, items = read_pairs(pairs, options)
+        if isinstance(pairs, str | PathLike):  # a file's ids have no type of their own
+            table["user_id"] = self.contents.users.column(users.texts, None).take(users.codes)
+            table["item_id"] = self.contents.items.column(items.texts, None).take(items.codes)
+        query = query_for(self.contents, users.texts, histories, unknown_users, options)
+        numbers = self.contents.items.find(items.texts)
+        warn_about(items.texts, numbers < 0, "These items are unknown, so they have no score")
+        numbers = numbers[items.codes]
+        scores = pair_scores(self.scorer, query.histories, users.codes, numbers.clip(min=0))
+        columns: dict[str, Any] = {"score": np.where(numbers < 0, np.float32("nan"), scores)}
+        if self._titles is not None and "title" not in table:
+            columns["title"] = self._titles.take(numbers)
+        if query.known is not None:
+            columns["known"] = query.known[users.codes]
+        return table.assign(**columns)
+
+    def similar_items(self, items: np.ndarray, filters: list[Filter], k: int, progress: bool) -> Iterator[pd.DataFrame]:
+        device = self.contents.device
+        each = Rows(torch.arange(len(items) + 1, device=device), torch.from_numpy(items).to(device), self._n_items)
+        for chunk, scores, found in top_lists(self._similarity, each, [without_rows(each), *filters], k, progress):
+            cells = rows, places = (scores > -np.inf).nonzero()
+            columns = {"item_id": self.contents.items.values.take(items[chunk][rows]), "rank": places + 1}
+            yield frame(columns | self._item_columns("similar_id", found[cells], score=scores[cells]))
+
+    def explanation(self, history: Rows, item: int, k: int) -> pd.DataFrame:
+        lost = contributions(self.scorer, history, torch.tensor([[item]], device=history.device))[:, 0].cpu().numpy()
+        best = (-lost).argsort(kind="stable")[:k]
+        return frame(self._item_columns("item_id", history.items.cpu().numpy()[best], contribution=lost[best]))
+
+    def history(self, query: Query) -> pd.DataFrame:
+        return frame(self._item_columns("item_id", query.histories.items.cpu().numpy()))
+
+    @property
+    def _n_items(self) -> int:
+        return len(self.contents.items)
+
+    @cached_property
+    def _similarity(self) -> Any:
+        return similarity(self.scorer, self._n_items, self.contents.device)
+
+    def _item_columns(self, name: str, items: np.ndarray, **between: np.ndarray) -> dict[str, Any]:
+        """The title comes last, so that the other columns are in the same places with and without it."""
+        columns = {name: self.contents.items.values.take(items), **between}
+        if self._titles is not None:
+            columns["title"] = self._titles.take(items)
+        return columns
+
+    def _cause_columns(self, causes: np.ndarray) -> dict[str, Any]:
+        columns = {"because_id": with_gaps(self.contents.items.values, causes)}
+        if self._titles is not None:
+            columns["because_title"] = self._titles.take(causes)
+        return columns
