@@ -99,13 +99,11 @@ def test_a_loaded_model_outlasts_its_files(old):
 
 
 def before_each(monkeypatch, action, *calls):
+    def spied(real):
+        return lambda *args, **kwargs: (action(), real(*args, **kwargs))[1]
+
     for owner, name in calls:
-
-        def spy(*args, real=getattr(owner, name), **kwargs):
-            action()
-            return real(*args, **kwargs)
-
-        monkeypatch.setattr(owner, name, spy)
+        monkeypatch.setattr(owner, name, spied(getattr(owner, name)))
 
 
 @pytest.mark.parametrize("with_histories", [True, False])
@@ -174,11 +172,8 @@ def test_the_folder_stays_with_its_modes_and_other_files(old, new):
     LIVE.chmod(0o700)
     before, parent = LIVE.stat(), Path().stat().st_mtime_ns
     new.save(LIVE)
-    assert (LIVE.stat().st_ino, LIVE.stat().st_mode, Path().stat().st_mtime_ns) == (
-        before.st_ino,
-        before.st_mode,
-        parent,
-    )
+    assert (LIVE.stat().st_ino, LIVE.stat().st_mode) == (before.st_ino, before.st_mode)
+    assert Path().stat().st_mtime_ns == parent  # so the parent may be read-only
     assert {stat.S_IMODE((LIVE / name).stat().st_mode) for name in NAMES} == {0o640}
     assert (which(old, new), (LIVE / "notes.txt").read_text()) == ("new", "mine")
 

@@ -51,7 +51,7 @@ def write_folder(folder: Path, contents: _Contents) -> None:
 
 
 def read_folder(folder: Path, definition: type[Recommender] | None = None) -> _Contents:
-    """Format 1 differs only in what it lacks: the ids' types, the seen items, the likes, the training and the result."""
+    """Format 1 only lacks some parts: the ids' types, the seen items, the likes, the training and the result."""
     manifest, files = read_files(folder)
     ids = json.loads(files.pop(IDS))
     items = Vocabulary.restored(ids["items"], ids.get("item_type"))
