@@ -1,8 +1,10 @@
-"""The error that users can mend themselves."""
+"""The error that users can mend themselves, and the other ways in which a command is stopped."""
 
 import difflib
+import signal
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from threading import current_thread, main_thread
 
 
 class UserError(ValueError):
@@ -32,3 +34,23 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise UserError(f"{error}. Install the {extra!r} extra: in the checkout, pip install '.[{extra}]'") from error
+
+
+@contextmanager
+def signals_as_interrupts() -> Iterator[list[int]]:
+    """Treat a request to end like Ctrl-C, so that scratch files are removed. Yields the signals that came."""
+    received: list[int] = []
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        if len(received) == 1 or number == signal.SIGINT:  # only the user may cut the cleaning up short
+            raise KeyboardInterrupt
+
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    wanted = [number for number in numbers if signal.getsignal(number) not in (signal.SIG_IGN, None)]  # see nohup
+    before = {number: signal.signal(number, interrupt) for number in wanted if current_thread() is main_thread()}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

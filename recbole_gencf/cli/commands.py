@@ -1,135 +1,95 @@
-"""What each command does with its arguments, and what it prints."""
+"""Each command: one call, and what it prints."""
 
-import json
-import logging
-import shlex
-import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from recbole_gencf.data.options import ReadOptions
+from recbole_gencf import api
+from recbole_gencf.cli.printing import print_figures, print_next, print_run, print_tuned
+from recbole_gencf.data.options import AUTO, ReadOptions
 from recbole_gencf.errors import UserError
-from recbole_gencf.files import check_writable, staged
-
-if TYPE_CHECKING:
-    from recbole_gencf.training.request import Request
 
 
-def run_import(file: Path, dataset: str, data_path: Path, **choices: Any) -> None:
+def import_(file: Path, dataset: str, data_path: Path, **arguments: Any) -> None:
     from recbole_gencf.data.importing.importer import import_file
 
-    print(import_file(file, dataset, data_path, **choices))
+    print(import_file(file, dataset, data_path, **arguments))
 
 
-def run_recommend(
-    model_dir: Path,
-    users: str | None,
-    history: Path | None,
-    k: int,
-    allow: str | None,
-    deny: str | None,
-    include_seen: bool,
-    output: Path | None,
-    device: str,
-    options: ReadOptions,
-) -> None:
-    from recbole_gencf import load
-    from recbole_gencf.serving.ids import listed_ids
-    from recbole_gencf.serving.output import print_table, write_file
+def train(**arguments: Any) -> None:
+    with _printing_what_is_known(print_run):
+        model = _call(api.fit, **arguments, save=True)
+    from recbole_gencf.training.parallel import is_first_process
 
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
-    model = load(model_dir, device)
-    batches = model.recommend_batches(
-        listed_ids(users), history, k, allow=listed_ids(allow), deny=listed_ids(deny), exclude_seen=not include_seen,
-        options=options, progress=output is not None,
-    )  # fmt: skip
-    if output is None:
-        print_table(batches, model.titles)
-    else:
-        print(f"Wrote {write_file(batches, output):,} rows to {output}.")
-
-
-def run_export(checkpoint: Path, output: Path | None, data_path: Path | None, no_histories: bool) -> None:
-    from recbole_gencf.training.export import export_checkpoint
-
-    _quiet()
-    print(f"Saved model: {export_checkpoint(checkpoint, output, data_path, not no_histories)}")
-
-
-def run_train(resume: Path | None, result_file: Path | None, **arguments: Any) -> None:
-    check_writable(result_file)
-    from recbole_gencf.training.launch import launch
-
-    result = launch(_request(**arguments), resume, _quiet)
-    if result is None:  # one of torchrun's other processes
+    if not is_first_process():
         return
-    _write_json(result_file, result)
-    print(f"\n{result['model']} on {result['dataset']}: {result['inference']}, epoch {result['best_epoch']}")
-    _print_metrics(result)
-    print(f"Checkpoint:  {result['checkpoint']}")
-    if result["model_dir"] is None:
-        print("This model has only the checkpoint: saved models are written for recbole-gencf's own five models.")
-    else:
-        print(f"Saved model: {result['model_dir']}")
-        print(f"\nNext:\n  recbole-gencf recommend {shlex.quote(result['model_dir'])} --output=recommendations.csv")
+    print_run(model.result)
+    if model.result.model_dir is None:
+        print("This model has only the checkpoint: it scores in RecBole's own methods, which a saved model cannot.")
+        return
+    print(f"Saved model: {model.result.model_dir}")
+    own_class = [f"--model={arguments['model']}"] if ":" in (arguments["model"] or "") else []
+    print_next("recommend", model.result.model_dir, *own_class, "--output=recommendations.csv")
 
 
-def run_tune(model: str, dataset: str, config_files: str, settings: Any, flags: Any, **search: Any) -> None:
-    check_writable(result_file := search.pop("result_file"))
-    _refuse_train_only(settings)
-    from recbole_gencf.tuning.tune import tune
+def recommend(**arguments: Any) -> None:
+    from recbole_gencf.serving import commands
 
-    result = tune(_request(model, dataset, config_files, settings, flags), **search)
-    _write_json(result_file, result)
-    print(f"\nBest of {len(result['trials'])} trials: {result['best_params']}")
-    _print_metrics(result)
-    print(f"Next:\n  recbole-gencf train --config_files={shlex.quote(result['best_config'])}")
+    commands.recommend(**arguments)
 
 
-def run_compare(dataset: str, config_files: str, settings: Any, flags: Any, output: Path, **plan: Any) -> None:
-    _refuse_train_only(settings)
-    from recbole_gencf.comparing.compare import compare
+def similar(**arguments: Any) -> None:
+    from recbole_gencf.serving import commands
 
-    runs = compare(_request(None, dataset, config_files, settings, flags), output=output, **plan)
-    print((output / "results.md").read_text(encoding="utf-8"))
-    print(f"Report: {output / 'report.html'}")
-    if all(run["status"] != "ok" for run in runs):
-        raise UserError(f"Every run failed. The first: {runs[0]['error']}")
+    commands.similar(**arguments)
 
 
-def _refuse_train_only(settings: dict[str, Any]) -> None:
-    for key in settings.keys() & {"nproc", "train_on_all", "model_dir", "save_histories"}:
-        raise UserError(f"--{key} belongs to `recbole-gencf train`. Leave it out here.")
+def update(**arguments: Any) -> None:
+    from recbole_gencf.serving import commands
+
+    commands.update(**arguments)
 
 
-def _request(model: str | None, dataset: str | None, config_files: str | None, settings: Any, flags: Any) -> "Request":
-    from recbole_gencf.training.request import Request
-
-    _quiet()
-    return Request.of(
-        "train", model=model, dataset=dataset, config_files=config_files, settings=settings, arguments=flags
-    )
+def evaluate(options: ReadOptions, **arguments: Any) -> None:
+    reading = {key: value for key, value in asdict(options).items() if value != getattr(AUTO, key)}
+    with _printing_what_is_known(print_figures):
+        print_figures(_call(api.evaluate, **arguments, **reading))
 
 
-def _quiet() -> None:
-    """Show our notes and RecBole's errors, but not RecBole's use of deprecated calls, which users cannot mend."""
-    warnings.filterwarnings("ignore", module=r"recbole\.")
-    handler = logging.StreamHandler()
-    handler.addFilter(lambda record: record.name.startswith("recbole_gencf") or record.levelno >= logging.ERROR)
-    logging.basicConfig(format="%(message)s", handlers=[handler])
-    logging.getLogger("recbole_gencf").setLevel(logging.INFO)
+def export(no_histories: bool, data_path: Path | None, settings: dict[str, Any], **arguments: Any) -> None:
+    settings |= {"save_histories": False} if no_histories else {}
+    settings |= {"data_path": data_path} if data_path else {}
+    print(f"Saved model: {_call(api.export, settings, **arguments)}")
 
 
-def _write_json(file: Path | None, result: dict[str, Any]) -> None:
-    if file is not None:
-        with staged(file) as scratch:
-            scratch.write_text(json.dumps(result, indent=2, default=str) + "\n", encoding="utf-8")
+def tune(**arguments: Any) -> None:
+    with _printing_what_is_known(print_tuned):
+        tuned = _call(api.tune, **arguments, save=True)
+    print_tuned(tuned)
+    print_next("train", f"--config_files={tuned.best_config}")
 
 
-def _print_metrics(result: dict[str, Any]) -> None:
-    rows = {name: result[key] for name, key in (("valid", "best_valid_result"), ("test", "test_result")) if result[key]}
-    metrics = list(next(iter(rows.values()), {}))
-    print("     " + "".join(f"  {metric:>9}" for metric in metrics))
-    for name, row in rows.items():
-        print(f"{name:5}" + "".join(f"  {row[metric]:>{max(9, len(metric))}.4f}" for metric in metrics))
-    print()
+def compare(**arguments: Any) -> None:
+    comparison = _call(api.compare, **arguments)
+    print(comparison.markdown)
+    print(f"Report: {comparison.report}")
+
+
+def _call(call: Callable[..., Any], settings: dict[str, Any], **arguments: Any) -> Any:
+    for key in settings.keys() & signature(call).parameters:
+        raise UserError(f"--{key} is for calls from Python. A command reads a data set that `import` has written.")
+    return call(**arguments, **settings)
+
+
+@contextmanager
+def _printing_what_is_known(show: Callable[[Any], None]) -> Iterator[None]:
+    """An error that comes after the figures carries them."""
+    try:
+        yield
+    except BaseException as stop:
+        if hasattr(stop, "result"):
+            show(stop.result)
+        raise

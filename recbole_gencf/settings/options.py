@@ -22,7 +22,9 @@ class Option:
     commands_only: bool = False  # RecBole's own entry points do not act on it
 
 
-_ALL, _TRAIN = ("train", "tune", "compare", "evaluate"), ("train",)
+_TRAINING = ("train", "tune", "compare")
+_SCORING = (*_TRAINING, "evaluate")
+_ALL = (*_SCORING, "export")
 _columns, _names = optional(mapping(rules.columns)), optional(rules.names)
 
 
@@ -31,7 +33,7 @@ def _rows(rule: Rule, meaning: str, default: Any = INHERITED) -> Option:
 
 
 def _metrics(rule: Rule, meaning: str, default: Any = INHERITED) -> Option:
-    return Option(rule, meaning, "metrics", default, _ALL)
+    return Option(rule, meaning, "metrics", default, _SCORING)
 
 
 def _training(rule: Rule, meaning: str, **more: Any) -> Option:
@@ -42,8 +44,8 @@ def _running(rule: Rule, meaning: str, **more: Any) -> Option:
     return Option(rule, meaning, "running", resumable=True, **more)
 
 
-def _delivery(rule: Rule, meaning: str, default: Any) -> Option:
-    return _running(rule, meaning, default=default, commands=_TRAIN, commands_only=True)
+def _delivery(rule: Rule, meaning: str, default: Any, commands: tuple[str, ...] = ("train", "export")) -> Option:
+    return _running(rule, meaning, default=default, commands=commands, commands_only=True)
 
 
 OPTIONS: dict[str, Option] = {
@@ -68,14 +70,16 @@ OPTIONS: dict[str, Option] = {
     "natural_noise": _rows(flag, "add the rows that val_interval removed to the training and validation rows", False),
     "random_noise": Option(number(0, 1), "add this share of false positives to the training rows", "split", 0.0),
     "seed": Option(whole(0, 2**32 - 1), "decides the split, the first weights and every later draw", "split"),
-    "eval_args": Option(rules.eval_args, "RecBole's split, order, group_by and mode", "split", commands=_ALL),
+    "eval_args": Option(rules.eval_args, "RecBole's split, order, group_by and mode", "split", commands=_SCORING),
     "valid_ratio": Option(rate, "the share of training rows that validates, given only train and test", "split", 0.1),
     "metrics": _metrics(several(rules.text), "the metrics to report", ["Recall", "NDCG"]),
     "topk": _metrics(several(whole(1)), "their cutoffs", [10, 20]),
     "valid_metric": Option(
         matching(r"\w+(@[1-9]\d*)?", "a metric such as NDCG@10"), "chooses the epoch", "metrics", "NDCG@10"
     ),
-    "valid_users": _metrics(optional(whole(1)), "validate on a fixed sample of users; the test uses all", None),
+    "valid_users": Option(
+        optional(whole(1)), "validate on a fixed sample of users; the test uses all", "metrics", None
+    ),
     "tail_ratio": _metrics(optional(positive), "the share of items, or the most rows, that TailPercentage counts"),
     "metric_decimal_place": _metrics(whole(0), "the decimal places of the metrics"),
     "eval_batch_size": _metrics(whole(1), "the scores in a batch of evaluation"),
@@ -109,8 +113,10 @@ OPTIONS: dict[str, Option] = {
         rules.flag_or_auto, "after the test, go on to learn from all rows; auto does so for data with no preset", "auto"
     ),
     "save_histories": _delivery(flag, "keep users' ids and histories in the saved model", True),
-    "model_dir": _delivery(optional(rules.path), "where the saved model goes; by default beside the checkpoint", None),
-    "nproc": _running(whole(1), "train in this many processes, one GPU each", default=1, commands=_TRAIN),
+    "model_dir": _delivery(
+        optional(rules.path), "where the saved model goes; by default beside the checkpoint", None, ("train",)
+    ),
+    "nproc": _running(whole(1), "train in this many processes, one GPU each", default=1, commands=("train",)),
     "checkpoint_dir": _running(rules.path, "where checkpoints go"),
     "show_progress": _running(flag, "show progress", commands=_ALL),
     "log_wandb": _running(flag, "log to Weights & Biases"),

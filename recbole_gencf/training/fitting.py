@@ -1,41 +1,67 @@
-"""One model on one split: the part that `train`, `tune` and `compare` share."""
+"""One model on one split: the part that `train`, `tune`, `compare`, `export` and `evaluate` share."""
+
+from __future__ import annotations
 
 import logging
+import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from recbole.config import Config
-from recbole.utils import init_seed
 
-from recbole_gencf.errors import UserError
-from recbole_gencf.host import distributed
+from recbole_gencf.host import pipeline
 from recbole_gencf.host.config import changed
-from recbole_gencf.host.trainer import CarefulTrainer, trainer_for
-from recbole_gencf.models.base import HistoryRecommender
+from recbole_gencf.models.base import HistoryRecommender, interaction_rows
 from recbole_gencf.ops.memory import require_memory
 from recbole_gencf.training.splits import Splits
 
 log = logging.getLogger(__name__)
 
+OnValidation = Callable[[int, float], None]
+FURTHER_SHARE = 0.2  # of the chosen epochs, to learn the held-out rows; docs/training.md has the measurement
 
-@dataclass
+
 class Run:
-    """A trained model, with the weights of its best epoch."""
+    """A model with its loaders and its trainer. After `train`, it holds the weights of its best epoch."""
 
-    config: Config
-    trainer: CarefulTrainer
-    test_data: Any
-    valid_score: float | None
-    valid_result: dict[str, float] | None
-    seconds: float
+    def __init__(self, config: Config, splits: Splits, files: bool = False) -> None:
+        self.config, self.splits, self.files = config, splits, files
+        self.train_data, self.valid_data, self.test_data = splits.loaders(config)
+        self.valid_score: float | None = None
+        self.valid_result: dict[str, float] | None = None
+        started = time.perf_counter()
+        if config["model"] in ("EASE", "ADMMSLIM"):
+            cells = self.train_data.dataset.item_num**2
+            require_memory({"Use a guided model instead": 16 * cells}, torch.device("cpu"))
+        self.model = pipeline.build_model(config, self.train_data.dataset)
+        self.trainer = pipeline.build_trainer(config, self.model, files)
+        self.seconds = time.perf_counter() - started
+
+    @classmethod
+    def restored(cls, config: Config, splits: Splits, checkpoint: Path) -> Run:
+        """The model of a checkpoint. If its run was stopped before the guide was fitted, that is done now."""
+        run = cls(config, splits)
+        run.trainer.resume_checkpoint(checkpoint)
+        if run.is_ours and not run.model.core.finished:
+            log.info("The run had not finished. Fitting the guide to its best epoch.")
+            valid = interaction_rows(run.valid_data.dataset).to(config["device"]) if run.validates else None
+            run.model.core.finish(run.model.histories, valid)
+        return run
 
     @property
-    def model(self) -> Any:
-        return self.trainer.model
+    def is_ours(self) -> bool:
+        return isinstance(self.model, HistoryRecommender)
+
+    @property
+    def has_saved_model(self) -> bool:
+        return self.is_ours and self.model.scores_by_core
+
+    @property
+    def validates(self) -> bool:
+        return self.valid_data is not None and self.config["eval_step"] > 0
 
     @property
     def epochs(self) -> int:
@@ -43,51 +69,58 @@ class Run:
 
     @property
     def inference(self) -> str:
-        return self.model.core.inference if isinstance(self.model, HistoryRecommender) else "the model's own scores"
+        return self.model.core.inference if self.is_ours else "the model's own scores"
+
+    def train(self, on_validation: OnValidation | None = None, checkpoints: bool = True) -> Run:
+        started, loaders = time.perf_counter(), (self.train_data, self.valid_data)
+        saved, shown = self.files and checkpoints, self.config["show_progress"]
+        score, self.valid_result = self.trainer.fit(*loaders, False, saved, shown, on_validation)
+        self.valid_score = float(score) if self.valid_result else None
+        self.model.zero_grad()  # frees most of the memory, for a refit or the next trial
+        self.trainer.optimizer.state.clear()
+        self.train_data = None
+        self.seconds += time.perf_counter() - started
+        return self
 
     def test(self) -> dict[str, float] | None:
         return self.trainer.evaluate(self.test_data, load_best_model=False)
 
 
-def fit(
-    config: Config,
-    splits: Splits,
-    *,
-    saved: bool = False,
-    resume: Path | None = None,
-    on_validation: Callable[[int, float], None] | None = None,
-    guide_from: Run | None = None,
-) -> Run:
-    train, valid, test = splits.loaders(config)
-    started = time.perf_counter()
-    if config["model"] in ("EASE", "ADMMSLIM"):
-        require_memory({"Use a guided model instead": 16 * train.dataset.item_num**2}, torch.device("cpu"))
-    init_seed(config["seed"], config["reproducibility"])
-    model = config.model_class(config, train.dataset).to(config["device"])
-    if guide_from and isinstance(model, HistoryRecommender):
-        model.core.adopt_choices(guide_from.model.core)
-    trainer = trainer_for(config, model)
-    if resume:
-        trainer.resume_checkpoint(resume)
-    try:
-        score, result = trainer.fit(train, valid, False, saved, config["show_progress"], on_validation)
-    except (KeyboardInterrupt, UserError) as stop:
-        if not Path(trainer.saved_model_file).exists():
-            raise
-        kept = f"The best epoch so far is kept; go on with --resume={trainer.saved_model_file}"
-        raise type(stop)(f"{stop} {kept}".strip()) from stop
-    model.zero_grad()  # frees most of the memory, for a refit or the next trial
-    trainer.optimizer.state.clear()
-    return Run(config, trainer, test, float(score) if result else None, result, time.perf_counter() - started)
+def fit(config: Config, splits: Splits, *, on_validation: OnValidation | None = None) -> Run:
+    """Train a model, and write no file."""
+    return Run(config, splits).train(on_validation)
 
 
-def fit_again(run: Run, splits: Splits, merged_parts: int) -> Run:
-    """Train from the start on the first `merged_parts` parts of the split, with the epochs and guide of `run`."""
-    if distributed.rank() == 0 and run.config["show_progress"]:
-        log.info(f"Training again on {'all' if merged_parts == 3 else 'training and validation'} rows.")
-    return fit(changed(run.config, epochs=max(run.epochs, 1), merged_parts=merged_parts), splits, guide_from=run)
+def to_test(run: Run, splits: Splits | None = None) -> Run:
+    """The model that is tested: `run` itself or, under `refit`, one that has also learned from the validation rows."""
+    if not (run.config["refit"] and run.valid_result):
+        return run
+    _note(run, "Training again, on training and validation rows.")
+    again = _on_more_rows(run, merged_parts=2, epochs=max(run.epochs, 1))
+    if run.is_ours:
+        again.model.core.adopt_choices(run.model.core)
+    return again.train(checkpoints=False)
 
 
-def to_test(run: Run, splits: Splits) -> Run:
-    """The model that is tested: `run` itself, or its refit."""
-    return fit_again(run, splits, 2) if run.config["refit"] and run.valid_result else run
+def on_all_rows(tested: Run) -> Run:
+    """Our models go on from the tested weights. RecBole's start again, since many hold the rows among their weights."""
+    epochs = math.ceil(max(tested.epochs, 1) * (FURTHER_SHARE if tested.is_ours else 1))
+    _note(tested, "Learning from all rows. The figures stay those of the held-out test.")
+    final = _on_more_rows(tested, merged_parts=3, epochs=epochs)
+    if tested.is_ours:
+        final.model.core.go_on_from(tested.model.core)
+        added = {key: value for key, value in tested.model.state_dict().items() if not key.startswith("core.")}
+        for key, weight in final.model.state_dict().items():  # what a subclass keeps beside its core
+            if key in added:
+                weight.copy_(added[key])
+    return final.train(checkpoints=False)
+
+
+def _on_more_rows(run: Run, **changes: Any) -> Run:
+    first = run.config["first_checkpoint"] or (Path(run.trainer.saved_model_file).name if run.files else None)
+    return Run(changed(run.config, first_checkpoint=first, **changes), run.splits, run.files)
+
+
+def _note(run: Run, text: str) -> None:
+    if run.config["show_progress"]:
+        log.info(text)

@@ -10,7 +10,7 @@ from recbole_gencf.models.base import HistoryRecommender, interaction_rows
 from recbole_gencf.ops.memory import require_memory
 from recbole_gencf.settings.options import keys_affecting
 from recbole_gencf.settings.shipped import shipped
-from recbole_gencf.settings.yaml_text import merged, read_yaml
+from recbole_gencf.settings.yaml_text import read_yaml
 
 _USUAL_CUTOFF = 1000  # up to here, a cutoff may pass the size of the catalogue
 
@@ -33,10 +33,11 @@ def _preset_in_force(config: Config) -> str:
     name = config["dataset"]
     if name not in shipped("dataset"):
         return "Protocol"
-    preset, used = read_yaml(shipped("dataset")[name]), config.external_config_dict
+    preset = read_yaml(shipped("dataset")[name])
+    used = config.final_config_dict | {"eval_args": config["eval_args"] | {"mode": "full"}}  # the mode is named anyway
     keys = [key for key in keys_affecting("rows", "split") if key in preset and key != "load_col"]
-    changes = [key for key in keys if merged(used)[key] != preset[key]] if set(keys) <= used.keys() else keys
-    return f"Preset {name}" + (f", with other {' and '.join(changes)}" if changes else "")
+    changes = [key for key in keys if used.get(key) != preset[key]]
+    return f"Preset {name}" + (f", but with your {' and '.join(changes)}" if changes else "")
 
 
 def _split(config: Config) -> str:
@@ -54,16 +55,7 @@ def _split(config: Config) -> str:
     return f"{whose} split {shares} {order}"
 
 
-def check_rows(config: Config, dataset: Any) -> None:
-    """Refuse settings that need what the data lacks."""
-    by_time = config["eval_args"]["order"] == "TO" or "TS" in config["eval_args"]["split"]
-    if by_time and not config["benchmark_filename"] and dataset.time_field not in dataset.inter_feat:
-        raise UserError(f"A split by time needs the column {dataset.time_field!r}. List it in load_col.")
-    if "labeled" in config["eval_args"]["mode"].values() and dataset.label_field not in dataset.inter_feat:
-        raise UserError(
-            f"Labelled evaluation needs the column {dataset.label_field!r}. List it in load_col, or make it from "
-            "ratings with a threshold such as '{rating: 4}'."
-        )
+def check_cutoffs(config: Config, dataset: Any) -> None:
     if (k := max(config["topk"])) > max(dataset.item_num, _USUAL_CUTOFF):
         raise UserError(f"topk asks for {k:,} items, and the data has {dataset.item_num - 1:,}. Lower topk.")
     require_memory({"Lower topk": 24 * k * dataset.user_num}, torch.device("cpu"))

@@ -13,21 +13,21 @@ from recbole.config import Config
 
 from recbole_gencf.errors import UserError, nearest, unknown
 from recbole_gencf.host.config import literal_config
-from recbole_gencf.host.registry import model_defaults
 from recbole_gencf.models.base import HistoryRecommender
+from recbole_gencf.models.properties import lineage, model_defaults
 from recbole_gencf.settings.model_names import short_name
 from recbole_gencf.settings.options import OPTIONS, command_defaults, keys_affecting
 from recbole_gencf.settings.shipped import shipped
 from recbole_gencf.settings.yaml_text import merged, plain, read_yaml
 from recbole_gencf.training.checks import check_values, known_keys, reads_key
-from recbole_gencf.training.model_choice import DEFAULT_MODEL, recbole_class
+from recbole_gencf.training.model_choice import DEFAULT_MODEL, inherited_defaults, recbole_class, reference
 from recbole_gencf.training.sources import IN_MEMORY, GivenData, locate
 
 Layer = dict[str, Any]
 ConfigFiles = str | os.PathLike | Sequence[str | os.PathLike] | None
 
 # What the models of one comparison must share.
-_PROTOCOL = {"dataset", "data_path", *keys_affecting("rows", "split", "metrics")} - {"eval_batch_size"}
+PROTOCOL = {"dataset", "data_path", *keys_affecting("rows", "split", "metrics")} - {"eval_batch_size"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Request:
     typed: Layer = field(default_factory=dict)  # from the command line or a call; an unknown key here is refused
     files: tuple[Layer, ...] = ()  # an unknown key here is refused only as a near miss
     data: GivenData | None = None  # in place of a data set's files
+    titles: dict[str, str] | None = None  # in place of the data's own
     inputs: tuple[Path, ...] = ()  # the files that were read, which no output may replace
     stored: Layer | None = None  # a checkpoint's settings, in place of the defaults and the preset
     models: tuple[str, ...] = ()  # all that these settings serve, if they are several
@@ -50,10 +51,11 @@ class Request:
         dataset: str | None = None,
         config_files: ConfigFiles = None,
         data: GivenData | None = None,
+        titles: Any = None,
         settings: Layer | None = None,
         arguments: Iterable[str] = (),
     ) -> Request:
-        if data is not None and dataset is not None:
+        if data is not None and dataset not in (None, IN_MEMORY):
             raise UserError("Give either data or dataset, not both.")
         named = {"model": model, "dataset": dataset if data is None else IN_MEMORY}
         typed = {key: value for key, value in named.items() if value is not None} | plain(settings or {})
@@ -61,8 +63,12 @@ class Request:
             if key in OPTIONS and command not in OPTIONS[key].commands:
                 raise UserError(f"{key} belongs to `{OPTIONS[key].commands[0]}`. Leave it out of `{command}`.")
         paths = _config_paths(config_files)
-        inputs = (*paths, *(data.files if data else ()))
-        return cls(command, typed, tuple(map(read_yaml, paths)), data, inputs, arguments=tuple(arguments))
+        inputs = (*paths, *(Path(file) for file in (data and data.file, titles) if isinstance(file, str | os.PathLike)))
+        if titles is not None:
+            from recbole_gencf.data.titles import read_titles  # slow to import
+
+            titles = read_titles(titles)
+        return cls(command, typed, tuple(map(read_yaml, paths)), data, titles, inputs, arguments=tuple(arguments))
 
     def with_settings(self, **settings: Any) -> Request:
         return replace(self, typed=self.typed | plain(settings))
@@ -91,11 +97,7 @@ class Request:
     @property
     def model_reference(self) -> str:
         """What `--model` takes for this model."""
-        model = self.model
-        if not isinstance(model, type):
-            return model
-        is_shipped = model.__module__.startswith(("recbole.", "recbole_gencf."))
-        return model.__name__ if is_shipped else f"{model.__module__}:{model.__name__}"
+        return reference(self.model)
 
     @property
     def given(self) -> Layer:
@@ -107,7 +109,7 @@ class Request:
         named = {short_name(file["model"]) for file in self.files if file.get("model")}
         others = (named if len(named) > 1 else named & set(self.models)) - {short_name(self.model)}
         foreign = [file for file in self.files if short_name(file.get("model", "")) in others]
-        protocols = [{key: file[key] for key in file if key.partition(".")[0] in _PROTOCOL} for file in foreign]
+        protocols = [{key: file[key] for key in file if key.partition(".")[0] in PROTOCOL} for file in foreign]
         return [*protocols, *(file for file in self.files if file not in foreign), self.typed]
 
     def config(self) -> Config:
@@ -115,8 +117,8 @@ class Request:
         model_class, given = self.model_class, self.given
         dataset = (self.stored or {}).get("dataset") if given.get("dataset") is None else str(given["dataset"])
         if dataset is None:
-            raise UserError("Name a data set, such as --dataset=ml-100k.")
-        below = self.stored or merged(command_defaults(), _preset(dataset))
+            raise UserError("Name a data set, such as --dataset=ml-100k. From Python, you may give data instead.")
+        below = self.stored or merged(inherited_defaults(model_class), command_defaults(), _preset(dataset, self.data))
         own = {} if self.stored else _own_settings(model_class, below, given)
         settings = plain(merged(below, own, *self._layers())) | {"model": model_class.__name__, "dataset": dataset}
         check_values(settings, [*own, *given])
@@ -127,15 +129,6 @@ class Request:
             model_class.core_class.Settings.read(config)
         locate(config, Path(settings.get("data_path") or "dataset"), self.data)
         return config
-
-    def configs(self, runs: Sequence[tuple[str | type, Layer]], shared: Layer | None = None) -> list[Config]:
-        """For each model and its own settings, which win over all others. `shared` lies below the user's settings."""
-        request = replace(self.among(model for model, _ in runs), files=(shared or {}, *self.files))
-        configs = [request.with_settings(**own | {"model": model}).config() for model, own in runs]
-        for config, (_, own) in zip(configs, runs, strict=True):
-            _refuse_unknown([config], own, self.arguments)
-        request.check_keys(configs, [*self.typed, *(shared or {})])
-        return configs
 
     def check_keys(self, configs: list[Config], keys: Iterable[str]) -> None:
         """Refuse those of `keys` that no model has, and the near misses in files and in `model_settings`."""
@@ -152,9 +145,6 @@ class Request:
             if match and not any(reads_key(config.model_class, key) for config in configs):
                 raise UserError(f"Unknown setting {key!r} in a config file. Did you mean {match!r}?")
 
-    def announce(self) -> None:
-        """Goes once nothing calls it."""
-
 
 def _config_paths(files: ConfigFiles) -> list[Path]:
     """Each is a file, or the name of a preset or a variant. One text may list several."""
@@ -168,7 +158,9 @@ def _config_paths(files: ConfigFiles) -> list[Path]:
     return [Path(name if os.path.isfile(name) else presets.get(str(name), name)) for name in names]
 
 
-def _preset(dataset: str) -> Layer:
+def _preset(dataset: str, data: GivenData | None) -> Layer:
+    if data is not None:
+        return {"load_col": {"inter": list(data.likes.columns)}}
     file = shipped("dataset").get(dataset)
     return read_yaml(file) if file else {}
 
@@ -176,7 +168,7 @@ def _preset(dataset: str) -> Layer:
 def _own_settings(model_class: type, below: Layer, given: Layer) -> Layer:
     """The keys that the user's `model_settings` give this model. Being the user's, they win over the preset."""
     by_model = OPTIONS["model_settings"].rule("model_settings", given.get("model_settings")) or {}
-    keys = {key for each in model_class.__mro__ for key in by_model.get(each.__name__, {})}
+    keys = {key for name in lineage(model_class) for key in by_model.get(name, {})}
     if not keys:
         return {}
     defaults = model_defaults(model_class, merged(below, {"model_settings": by_model})["model_settings"])

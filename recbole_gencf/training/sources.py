@@ -1,28 +1,61 @@
 """Where a run's rows come from: a data set's folder, or a table that a caller handed over."""
 
+import logging
+import math
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from recbole.config import Config
 
 from recbole_gencf.data.downloads.download import SOURCES, download
+from recbole_gencf.data.likes import LikeRule, first_events, split_likes
+from recbole_gencf.data.options import ReadOptions
 from recbole_gencf.errors import UserError, nearest
 from recbole_gencf.host import distributed
+from recbole_gencf.settings.rules import number, optional
 from recbole_gencf.settings.shipped import shipped
+
+log = logging.getLogger(__name__)
 
 IN_MEMORY = "(in memory)"  # the data set's name in settings and results
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GivenData:
-    events: pd.DataFrame
-    files: tuple[Path, ...] = ()
+    """What `import` would have written to a data set's folder."""
+
+    likes: pd.DataFrame  # every such event, with its ids as text
+    left_out: pd.DataFrame
+    rule: LikeRule
+    user_ids: pd.Series  # from an id's text to the value that was given
+    item_ids: pd.Series
+    titles: dict[str, str]
+    file: Path | None
+
+    @classmethod
+    def read(cls, source: Any, min_rating: float | None, options: ReadOptions) -> "GivenData":
+        from recbole_gencf.data.interactions import read_interactions  # slow to import
+
+        if isinstance(source, str) and source in shipped("dataset") and not Path(source).exists():
+            raise UserError(f"There is no file {source}. For the preset, write dataset={source!r}.")
+        rule = LikeRule.from_min_rating(optional(number(-math.inf))("min_rating", min_rating))
+        events = read_interactions(source, options)
+        likes, left_out, notes = split_likes(events.table, rule)
+        log.info("\n".join([*events.notes, *notes]))
+        file = Path(source) if isinstance(source, str | PathLike) else None
+        return cls(likes, left_out, rule, events.user_ids, events.item_ids, events.titles, file)
+
+    def rows(self, repeatable: bool) -> pd.DataFrame:
+        return self.likes if repeatable else first_events(self.likes)
 
 
 def locate(config: Config, data_path: Path, data: GivenData | None) -> None:
     """Point the settings at the data set's files. One that is neither there nor downloadable is refused."""
     if data is not None:
+        config["data_path"] = IN_MEMORY
         return
     name = config["dataset"]
     if name == IN_MEMORY:

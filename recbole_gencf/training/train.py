@@ -1,57 +1,78 @@
-"""The `train` command's work, in one process or as one of several."""
+"""Starting a training run, new or resumed: checks first, then the work in one process or several."""
 
-import json
-import platform
-from importlib import import_module
+import logging
+import os
 from pathlib import Path
-from typing import Any
 
 from recbole.config import Config
 
+from recbole_gencf.errors import UserError
+from recbole_gencf.files import check_writable
 from recbole_gencf.host import distributed
-from recbole_gencf.training.export import can_export, export
-from recbole_gencf.training.fitting import fit, fit_again, to_test
-from recbole_gencf.training.splits import Splits
-from recbole_gencf.version import __version__
+from recbole_gencf.models.base import HistoryRecommender
+from recbole_gencf.serving.model import TrainedModel
+from recbole_gencf.serving.storage import check_target
+from recbole_gencf.settings.options import OPTIONS
+from recbole_gencf.training.baseline import RecBoleModel
+from recbole_gencf.training.outputs import check_result_file, write_result
+from recbole_gencf.training.parallel import is_first_process, run_in_group, run_in_processes
+from recbole_gencf.training.pipeline import STOPS, Job, run_job
+from recbole_gencf.training.request import Request
+from recbole_gencf.training.stored import check_changes, first_checkpoint, with_checkpoint
+
+log = logging.getLogger(__name__)
 
 
-def train(config: Config, resume: Path | None = None) -> dict[str, Any]:
-    splits = Splits()
-    chosen = fit(config, splits, saved=True, resume=resume)
-    tested = final = to_test(chosen, splits)
-    test_result = tested.test()
-    if config["train_on_all"] is True:
-        final = fit_again(chosen, splits, 3)
-    if final is not chosen:
-        final.trainer.write_checkpoint()
-    checkpoint = Path(final.trainer.saved_model_file).absolute()
-    model_dir = None
-    if can_export(final.model) and distributed.rank() == 0:
-        model_dir = Path(config["model_dir"] or checkpoint.with_suffix("")).absolute()
-        export(final.config, final.model, splits.parts(config), model_dir, config["save_histories"])
-    return {
-        "model": config["model"],
-        "dataset": config["dataset"],
-        "inference": tested.inference,
-        "best_epoch": chosen.epochs,
-        "best_valid_score": chosen.valid_score,
-        "valid_score_bigger": config["valid_metric_bigger"],
-        "best_valid_result": chosen.valid_result,
-        "test_result": test_result,
-        "train_seconds": round(chosen.seconds, 2),
-        "checkpoint": str(checkpoint),
-        "model_dir": model_dir and str(model_dir),
-        "settings": plain_settings(config),
-        "versions": versions(),
-    }
+def train(request: Request, resume: Path | None, result_file: Path | None, save: bool) -> TrainedModel | RecBoleModel:
+    """`save` writes the checkpoint and the saved model to their default places, if the settings name none."""
+    if resume:
+        request, resume = _resumed(request, resume)
+    config = request.config()
+    check_changes(request, config, lambda key: not resume or (key in OPTIONS and OPTIONS[key].resumable))
+    job = Job(request, resume, save or bool(resume) or "checkpoint_dir" in request.given, save)
+    _check_outputs(job, config)
+    check_result_file(result_file, config, *request.inputs)
+    if not is_first_process():
+        result_file = None
+    try:
+        model = _run(job, config)
+    except STOPS as stop:
+        if hasattr(stop, "result"):
+            write_result(result_file, stop.result)
+        raise
+    write_result(result_file, model.result, model)
+    return model
 
 
-def plain_settings(config: Config) -> dict[str, Any]:
-    return json.loads(json.dumps(config.final_config_dict, default=str))
+def _resumed(request: Request, file: Path) -> tuple[Request, Path]:
+    resumed = with_checkpoint(request, file)
+    if not (resumed.stored or {}).get("merged_parts"):
+        return resumed, file
+    first = first_checkpoint(resumed, file)
+    log.info(f"Going on from the run's first checkpoint, {first}.")
+    return with_checkpoint(request, first), first
 
 
-def versions() -> dict[str, str]:
-    libraries = {
-        name: str(import_module(name).__version__) for name in ("recbole", "torch", "numpy", "scipy", "pandas")
-    }
-    return {"recbole-gencf": __version__, "python": platform.python_version(), **libraries}
+def _check_outputs(job: Job, config: Config) -> None:
+    if job.resume and not (os.access(job.resume, os.W_OK) and os.access(job.resume.parent, os.W_OK)):
+        raise UserError(f"A resumed run updates {job.resume}, which is read-only. Resume from a copy of it.")
+    if job.checkpoints:
+        check_writable(Path(config["checkpoint_dir"], "checkpoint.pth"))
+    if not config["model_dir"]:
+        return
+    if not issubclass(config.model_class, HistoryRecommender):
+        log.warning(f"{config['model']} has no saved model, so nothing will be written to {config['model_dir']}.")
+    folder = Path(config["model_dir"]).resolve()
+    if job.checkpoints and Path(config["checkpoint_dir"]).resolve().is_relative_to(folder):
+        raise UserError(f"The checkpoints go to {config['checkpoint_dir']}. Give the saved model a folder of its own.")
+    check_target(Path(config["model_dir"]))
+
+
+def _run(job: Job, config: Config) -> TrainedModel | RecBoleModel:
+    if not distributed.launched_by_torchrun() and config["nproc"] == 1:
+        return run_job(job, config)
+    if not issubclass(config.model_class, HistoryRecommender):
+        raise UserError(f"Only recbole-gencf's models train in several processes. Run {config['model']} in one.")
+    if distributed.launched_by_torchrun():
+        return run_in_group(job, config, int(os.environ["LOCAL_RANK"]))
+    return run_in_processes(job, config)

@@ -1,0 +1,75 @@
+"""Scoring a checkpoint again, at other cutoffs, with other metrics or with another sampler."""
+
+from pathlib import Path
+from typing import Any
+
+from recbole.config import Config
+from recbole.utils import EvaluatorType
+
+from recbole_gencf.errors import UserError
+from recbole_gencf.host.config import changed
+from recbole_gencf.models.base import HistoryRecommender, interaction_rows
+from recbole_gencf.serving.model import TrainedModel
+from recbole_gencf.settings.options import OPTIONS
+from recbole_gencf.training.export import restored_contents
+from recbole_gencf.training.fitting import Run
+from recbole_gencf.training.request import Request
+from recbole_gencf.training.splits import Splits
+from recbole_gencf.training.stored import check_changes, first_checkpoint, with_checkpoint
+
+_BESIDE_ACCURACY = ["ItemCoverage", "AveragePopularity"]
+
+
+def on_test_rows(checkpoint: Path, model: str | type | None, device: str, settings: dict[str, Any]) -> dict[str, float]:
+    """The figures of `TrainedModel.evaluate`, from RecBole's evaluator on the run's own split."""
+    request = _request(checkpoint, model, device, settings)
+    if (request.stored or {}).get("merged_parts") == 3:  # it has learned from the test rows
+        checkpoint = first_checkpoint(request, checkpoint)
+        request = _request(checkpoint, model, device, settings)
+    config = _as_asked(request)
+    run = Run.restored(config, Splits(), checkpoint)
+    if run.test_data is None:
+        raise UserError("The run's split has no test rows. Give some with --test=FILE.")
+    run.trainer.eval_collector.data_collect(run.train_data)  # the items' popularity
+    return (run.test() or {}) | _counts(run)
+
+
+def as_trained_model(checkpoint: Path, model: str | type | None, device: str, data_path: Any) -> TrainedModel:
+    request = _request(checkpoint, model, device, {"data_path": data_path} if data_path else {})
+    return TrainedModel(restored_contents(request, checkpoint, all_rows=False), device)
+
+
+def _request(checkpoint: Path, model: str | type | None, device: str, settings: dict[str, Any]) -> Request:
+    kind, _, card = str(device).partition(":")
+    if kind not in ("cpu", "cuda"):
+        raise UserError(f"A checkpoint is evaluated on cpu or cuda, not {device!r}.")
+    settings = {"use_gpu": kind == "cuda", "gpu_id": card or "0"} | settings
+    return with_checkpoint(Request.of("evaluate", model=model, settings=settings), checkpoint)
+
+
+def _as_asked(request: Request) -> Config:
+    config, given = request.config(), request.given
+    is_ours = issubclass(config.model_class, HistoryRecommender)
+    of_inference = config.model_class.core_class.Settings.INFERENCE_KEYS if is_ours else ()
+    check_changes(request, config, lambda key: key in OPTIONS or key in of_inference)
+    if config["eval_args"] | {"mode": None} != (request.stored or {})["eval_args"] | {"mode": None}:
+        raise UserError("Another split would test on rows that the checkpoint trained on. Change only its mode.")
+    # No epoch is chosen here, so valid_metric adds nothing to what is asked for.
+    asked = {key: list(OPTIONS[key].rule(key, given.get(key, config[key]))) for key in ("metrics", "topk")}
+    if "metrics" not in given and config["eval_type"] is EvaluatorType.RANKING:
+        asked["metrics"] += _BESIDE_ACCURACY
+    asked["metrics"] = list(dict.fromkeys(name.lower() for name in asked["metrics"]))
+    return changed(config, **asked)
+
+
+def _counts(run: Run) -> dict[str, int]:
+    """Unknown users and items have test rows, but no training row. RecBole's protocol ranks them like any other."""
+    trained, tested = interaction_rows(run.train_data.dataset), interaction_rows(run.test_data.dataset)
+    new_user, new_item = trained.sizes[tested.users] == 0, trained.item_counts()[tested.items] == 0
+    return {
+        "users": len(tested.users.unique()),
+        "rows": len(tested.items),
+        "unknown_users": len(tested.users[new_user].unique()),
+        "unknown_items": len(tested.items[new_item].unique()),
+        "unknown_rows": int((new_user | new_item).sum()),
+    }
