@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("toy")
 RANK = """
 import sys, torch
 from recbole_gencf.cli import main
-from recbole_gencf.training.run import Run
+from recbole_gencf.training.fitting import Run
 
 def test(run, stock=Run.test):
     torch.save(run.model.state_dict(), f"rank{torch.distributed.get_rank()}.pt")
