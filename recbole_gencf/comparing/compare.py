@@ -1,120 +1,159 @@
-"""The `compare` command's work: every entry of a study on the same splits, over several seeds."""
+"""`compare`: every entry of a study on the same splits, over several seeds."""
 
-import time
-from dataclasses import replace
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
 from recbole.config import Config
 from tqdm import tqdm
 
-from recbole_gencf.comparing.report import write_report
-from recbole_gencf.comparing.study import Entry, Study, read_study, study_of_models
-from recbole_gencf.files import check_writable
+from recbole_gencf.comparing import report, summary
+from recbole_gencf.comparing.measure import measure
+from recbole_gencf.comparing.method import command_line
+from recbole_gencf.comparing.outcome import Outcome
+from recbole_gencf.comparing.plan import Plan, plan_study
+from recbole_gencf.comparing.result import Comparison
+from recbole_gencf.comparing.study import Model, Study, StudySource, read_study, study_of_models
+from recbole_gencf.comparing.tables import results_table
+from recbole_gencf.errors import UserError, unknown
 from recbole_gencf.host.config import changed
-from recbole_gencf.host.loaders import RankingLoader, SeenParts
-from recbole_gencf.host.parts import subset
 from recbole_gencf.models.base import HistoryRecommender
-from recbole_gencf.training.records import failure, read_record, run_key, write_record
+from recbole_gencf.settings.model_names import short_name
+from recbole_gencf.settings.rules import optional, whole
+from recbole_gencf.training.protocol import describe
 from recbole_gencf.training.request import Request
-from recbole_gencf.training.run import Run, fit, to_test
 from recbole_gencf.training.splits import Splits, data_key
+from recbole_gencf.tuning.output import OutputFolder
+from recbole_gencf.tuning.records import read_record, run_key, write_record
+from recbole_gencf.tuning.search import MAX_TRIALS
+from recbole_gencf.tuning.trials import Trials
 
-THIRDS = ("popular", "medium", "personal")
+log = logging.getLogger(__name__)
+
+MAX_RUNS = 10_000
+
+
+@dataclass(frozen=True)
+class _Job:
+    outcome: Outcome
+    config: Config
+    file: Path | None
 
 
 def compare(
-    request: Request, output: Path, models: list[str] | None = None, study: str | None = None, seeds: int = 5
-) -> list[dict[str, Any]]:
-    plan = read_study(study) if study else study_of_models(models or [])
-    check_writable(output / "report.html")
-    configs = _configs(request, plan)  # every entry is checked before any work
-    request.announce()
-    splits = Splits()
-    splits.parts(configs[0])  # faults in the data end the command, rather than fail every run
-    torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports for a second, which is no model's cost
-    jobs = [
-        (entry, changed(config, seed=config["seed"] + index, show_progress=False))
-        for index in range(seeds)
-        for entry, config in sorted(zip(plan.entries, configs, strict=True), key=lambda pair: data_key(pair[1]))
-        if index < (entry.seeds or seeds)
-    ]
-    runs = []
-    for entry, config in (bar := tqdm(jobs, unit="run", disable=not configs[0]["show_progress"])):
-        bar.set_description(f"{entry.name}, seed {config['seed']}")
-        file = output / "runs" / f"{run_key(config, plan.by_popularity)}.json"
-        record = read_record(file)
-        if record is None or record["status"] != "ok":
-            record = write_record(file, _run(config, splits, plan.by_popularity))
-        if record["status"] != "ok":
-            bar.write(f"{entry.name} failed: {record['error']}")
-        runs.append(_describe(entry, config) | record)
-    write_report(plan, configs[0], runs, output)
-    return runs
+    request: Request,
+    models: Model | Iterable[Model] | None = None,
+    *,
+    study: StudySource | None = None,
+    seeds: int = 5,
+    output: str | PathLike[str] | None = None,
+    tune: int | None = None,
+    reference: str | type | None = None,
+) -> Comparison:
+    """With no `output`, nothing is written."""
+    seeds, tune = whole(1)("seeds", seeds), optional(whole(1, MAX_TRIALS))("tune", tune)
+    chosen = _study(request, models, study)
+    names = [entry.name for entry in chosen.entries]
+    if sum(min(seeds, entry.seeds or seeds) for entry in chosen.entries) > MAX_RUNS:
+        raise UserError(f"The comparison has more than the limit of {MAX_RUNS:,} runs. Lower --seeds.")
+    reference = chosen.reference if reference is None else reference
+    rival = reference if reference is None or reference in names else short_name(reference)
+    if rival not in (None, *names):
+        raise unknown("reference", str(rival), names)
+    folder = None if output is None else OutputFolder(Path(output), request.inputs)
+    if folder:
+        folder.check(report.FILES)
+    plans = plan_study(request, chosen, tune)
 
-
-def _configs(request: Request, study: Study) -> list[Config]:
-    """A setting for all applies to the models that have it. An entry's own settings win, since they define it."""
-    configs = []
-    for entry in study.entries:
-        shared = replace(request, from_files=study.settings | request.given, typed={"model": entry.model}, strict=False)
-        configs.append(shared.with_settings(**entry.settings).config())
-    request.check_keys(configs, [*request.typed, *study.settings])
-    return configs
-
-
-def _describe(entry: Entry, config: Config) -> dict[str, Any]:
-    baseline = not issubclass(config.model_class, HistoryRecommender) if entry.baseline is None else entry.baseline
-
-    return {"model": entry.name, "seed": config["seed"], "baseline": baseline, "data": data_key(config)}
-
-
-def _run(config: Config, splits: Splits, by_popularity: bool) -> dict[str, Any]:
     try:
-        chosen = fit(config, splits)
-        tested = to_test(chosen, splits)
-        started = time.perf_counter()
-        metrics = tested.test() or {}
-        costs = {"train_seconds": chosen.seconds, "test_seconds": time.perf_counter() - started}
-        per_user = _per_user(tested)
-        if by_popularity:
-            metrics |= _by_popularity(tested, splits)
-    except Exception as error:  # one bad run must not lose the rest
-        return failure(error)
-    return {
-        "status": "ok",
-        "inference": tested.inference,
-        "best_epoch": chosen.epochs,
-        "valid_score": chosen.valid_score,
-        **{name: round(seconds, 3) for name, seconds in costs.items()},
-        "metrics": metrics,
-        "curve": chosen.trainer.curve,
-        "per_user": per_user,
+        outcomes = _run_study(chosen, plans, Splits(request.data), seeds, tune is not None, folder and folder.path)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("Finished runs are kept; the same command goes on from them." * bool(folder)) from None
+    if not any(each.done for each in outcomes):
+        raise UserError(f"Every run failed. The first: {outcomes[0].runs[0]['error']}")
+
+    by_model = summary.by_model(outcomes, rival)
+    table, title = results_table(outcomes, by_model, rival), f"{chosen.title} on {plans[0].config['dataset']}"
+    page = folder and folder.path / "report.html"
+    per_user = summary.by_user(outcomes)
+    if request.data is not None:  # back to the types that they were given in
+        per_user["user_id"] = request.data.user_ids.loc[per_user["user_id"]].array
+    result = Comparison(by_model, summary.by_run(outcomes), per_user, table.markdown(title), page)
+    if folder:
+        command = command_line(request, chosen, study, seeds=seeds, tune=tune, reference=rival)
+        folder.publish(title, report.texts(result, table, outcomes, title, chosen.claim, command))
+    return result
+
+
+def _study(request: Request, models: Model | Iterable[Model] | None, source: StudySource | None) -> Study:
+    if source is not None:
+        if models is not None:
+            raise UserError("Give either models or a study, not both.")
+        return read_study(source)
+    if models is None:
+        return study_of_models([file["model"] for file in request.files if file.get("model")])
+    if isinstance(models, str):
+        return study_of_models([name.strip() for name in models.split(",") if name.strip()])
+    return study_of_models(list(models) if isinstance(models, Iterable) else [models])
+
+
+def _run_study(
+    study: Study, plans: list[Plan], splits: Splits, seeds: int, tunes: bool, output: Path | None
+) -> list[Outcome]:
+    # Entries that read the same rows run together. Faults in the data end the command, rather than fail every run.
+    ordered = sorted(plans, key=lambda plan: data_key(plan.config))
+    outcomes = {
+        plan.entry.name: _outcome(plan, splits, 0 if tunes and not plan.entry.tuned else None) for plan in ordered
     }
+    torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports for a second, which is no model's cost
+    for plan in ordered:
+        _tune(plan, outcomes[plan.entry.name], splits, output)
+
+    jobs = []
+    for index in range(seeds):
+        for plan in (plan for plan in ordered if index < (plan.entry.seeds or seeds)):
+            outcome = outcomes[plan.entry.name]
+            config = changed(outcome.config, seed=outcome.config["seed"] + index, show_progress=False)
+            key = run_key(config, plan.code, outcome.data, study.by_popularity)
+            jobs.append(_Job(outcome, config, output and output / "runs" / f"{key}.json"))
+            read_record(jobs[-1].file)  # a damaged file is refused now
+    with tqdm(jobs, unit="run", disable=not plans[0].config["show_progress"]) as bar:
+        for job in bar:
+            bar.set_description(f"{job.outcome.name}, seed {job.config['seed']}")
+            _run(job, splits, study.by_popularity)
+    return [outcomes[plan.entry.name] for plan in plans]
 
 
-def _per_user(run: Run) -> dict[str, float] | None:
-    """Each test user's value of the selection metric, if it has one, from the evaluation just made."""
-    name, _, k = run.trainer.valid_metric.partition("@")
-    if name not in ("recall", "ndcg", "map", "hit", "mrr", "precision") or run.test_data is None:
-        return None
-    metric = run.trainer.evaluator.metric_class[name]
-    hits, counts = metric.used_info(run.trainer.eval_collector.latest)
-    values = metric.metric_info(hits, counts) if name in ("recall", "ndcg", "map") else metric.metric_info(hits)
-    users = map(str, run.test_data.uid_list.tolist())
-    return dict(zip(users, np.round(values[:, int(k) - 1].astype(float), 6).tolist(), strict=True))
+def _outcome(plan: Plan, splits: Splits, trials: int | None) -> Outcome:
+    splits.parts(plan.config)
+    dataset, baseline = splits.dataset(plan.config), plan.entry.baseline
+    baseline = not issubclass(plan.config.model_class, HistoryRecommender) if baseline is None else baseline
+    return Outcome(plan.entry.name, plan.config, baseline, describe(plan.config, dataset), dataset.digest, trials)
 
 
-def _by_popularity(run: Run, splits: Splits) -> dict[str, float]:
-    """The selection metric on the test rows of each third of the items, from most to least often trained on."""
-    train, valid, test = splits.parts(run.config)
-    counts = train.inter_feat[train.iid_field].bincount(minlength=train.item_num)[1:]
-    results = {}
-    for third, items in zip(THIRDS, (counts.argsort(descending=True, stable=True) + 1).tensor_split(3), strict=True):
-        part = subset(test, torch.isin(test.inter_feat[test.iid_field], items))
-        loader = RankingLoader(run.config, part, SeenParts("test", [train, valid]))
-        if result := run.trainer.evaluate(loader, load_best_model=False):
-            results[f"{run.trainer.valid_metric} {third}"] = result[run.trainer.valid_metric]
-    return results
+def _tune(plan: Plan, outcome: Outcome, splits: Splits, output: Path | None) -> None:
+    if plan.search is None:
+        if outcome.trials is not None:
+            log.warning(f"{outcome.name} is not tuned: it has no search space, or all of that is fixed by settings.")
+        return
+    trials = Trials(plan.request, plan.search, splits, plan.code)
+    if output:
+        trials.keep_in(output)
+    trials.run_here()
+    outcome.trials = len(trials.scored)
+    if trials.best:
+        outcome.config = plan.request.with_settings(**trials.best_params).config()
+
+
+def _run(job: _Job, splits: Splits, by_popularity: bool) -> None:
+    record = read_record(job.file)
+    if record is None or record["status"] != "ok":
+        if splits.dataset(job.config).digest != job.outcome.data:  # a study with several filters reads it again
+            raise UserError("The data set's files changed during the comparison. Run it again.")
+        record = write_record(job.file, measure(job.config, splits, by_popularity))
+    if record["status"] != "ok":
+        log.warning(f"{job.outcome.name}, seed {job.config['seed']}, failed: {record['error']}")
+    job.outcome.add(record, job.config["seed"], data_key(job.config))

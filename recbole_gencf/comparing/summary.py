@@ -1,111 +1,72 @@
-"""From a comparison's runs to its table: means, spreads, paired tests and published figures."""
-
-from dataclasses import dataclass
-from typing import Any
+"""A comparison as tables of numbers: by run, by user, and by model with paired tests."""
 
 import numpy as np
-from recbole.config import Config
-from recbole.evaluator import smaller_metrics
+import pandas as pd
 from scipy import stats
 
-from recbole_gencf.comparing.study import Study
-from recbole_gencf.settings.shipped import properties_folder, shipped
-from recbole_gencf.settings.yaml_text import read_yaml
+from recbole_gencf.comparing.measure import HISTORY
+from recbole_gencf.comparing.outcome import COSTS, Outcome, chief_metric, metrics_of
 
-Runs = list[dict[str, Any]]
-_COSTS = ("train_seconds", "test_seconds")
+_TEST = ["difference", "difference_low", "difference_high", "p_uncorrected"]
 
 
-@dataclass(frozen=True)
-class Table:
-    header: list[str]
-    rows: list[list[str]]
-    best: set[tuple[int, int]]  # the (row, column) cells to stress
-    notes: list[str]
+def by_run(outcomes: list[Outcome]) -> pd.DataFrame:
+    rest = ["valid_score", "best_epoch", *COSTS, "inference", "error"]
+    rows = [{"model": each.name} | run | run.get("metrics", {}) for each in outcomes for run in each.runs]
+    table = pd.DataFrame(rows, columns=["model", "seed", "status", *metrics_of(outcomes), *rest])
+    return table.sort_values("seed", kind="stable", ignore_index=True)
 
 
-def successes(study: Study, runs: Runs) -> dict[str, Runs]:
-    return {e.name: [run for run in runs if run["model"] == e.name and run["status"] == "ok"] for e in study.entries}
+def by_user(outcomes: list[Outcome]) -> pd.DataFrame:
+    tables = {(each.name, run["seed"]): run["per_user"] for each in outcomes for run in each.done}
+    return pd.concat(tables, names=["model", "seed", "user_id"]).drop(columns=HISTORY).reset_index()
 
 
-def paired_p_value(runs: Runs, others: Runs) -> float | None:
-    """A two-sided paired t-test over users. A user's values are averaged over the splits that both models had."""
-    by_data = {run["data"]: run["per_user"] for run in others}
-    pairs = [(run["per_user"], by_data[run["data"]]) for run in runs if run["per_user"] and by_data.get(run["data"])]
-    differences: dict[str, list[float]] = {}
-    for ours, theirs in pairs:
-        for user in ours.keys() & theirs.keys():
-            differences.setdefault(user, []).append(ours[user] - theirs[user])
-    means = np.array([np.mean(values) for values in differences.values()])
+def by_model(outcomes: list[Outcome], reference: str | None) -> pd.DataFrame:
+    metric, rows = chief_metric(outcomes), []
+    for each in outcomes:
+        row = {"model": each.name, "seeds": len(each.done), "failed": len(each.runs) - len(each.done)}
+        for name in metrics_of(outcomes):
+            row |= {name: each.mean(name), f"{name} std": pd.Series(each.values(name), dtype=float).std()}
+        rival = _reference_for(each, outcomes, reference)
+        test = paired_test(each, rival, metric) if rival and rival is not each else [np.nan] * len(_TEST)
+        row |= {cost: each.mean(cost) for cost in COSTS} | {"trials": each.trials, "reference": rival and rival.name}
+        rows.append(row | dict(zip(_TEST, test, strict=True)))
+    table = pd.DataFrame(rows).set_index("model")
+    return table.assign(p=holm(table["p_uncorrected"]))
+
+
+def _reference_for(outcome: Outcome, outcomes: list[Outcome], named: str | None) -> Outcome | None:
+    """The named one, or the best baseline, among those with the same splits: in a study of noise, the same noise."""
+    metric, splits = chief_metric(outcomes), {run["split"] for run in outcome.done}
+    rivals = [each for each in outcomes if each.values(metric) and splits & {run["split"] for run in each.done}]
+    if named is not None:
+        return next((each for each in rivals if each.name == named), None)
+    sign = 1 if outcomes[0].config["valid_metric_bigger"] else -1
+    baselines = [each for each in rivals if each.baseline] or rivals[:1]
+    return max(baselines, key=lambda each: sign * each.mean(metric), default=None)
+
+
+def paired_test(ours: Outcome, theirs: Outcome, metric: str) -> list[float]:
+    """The mean difference over users, its 95% confidence interval, and the p-value of a two-sided t-test.
+
+    Each user counts once, with the mean of their differences on the splits that both models had.
+    """
+    mine, other = (
+        {run["split"]: run["per_user"][metric] for run in each.done if metric in run["per_user"]}
+        for each in (ours, theirs)
+    )
+    differences = [mine[split] - other[split] for split in mine if split in other]
+    means = pd.concat(differences).groupby(level=0).mean().dropna() if differences else pd.Series()
     if len(means) < 2:
-        return None
-    return float(stats.ttest_1samp(means, 0).pvalue) if means.std() > 0 else float(not means.any())
+        return [np.nan] * len(_TEST)
+    if means.nunique() == 1:
+        return [*[means.mean()] * 3, float(means.mean() == 0)]
+    test = stats.ttest_1samp(means, 0)
+    return [means.mean(), *test.confidence_interval(0.95), test.pvalue]
 
 
-def _spread(values: list[float]) -> str:
-    if not values:
-        return ""
-    return f"{np.mean(values):.4f}" + (f" ± {np.std(values, ddof=1):.4f}" if len(values) > 1 else "")
-
-
-def _p_text(p: float | None) -> str:
-    return "" if p is None else "<0.0001" if p < 0.0001 else f"{p:.2g}"
-
-
-def _published(config: Config) -> dict[str, Any]:
-    """Figures for this data set, if it is run under its preset's protocol."""
-    figures = read_yaml(properties_folder() / "published.yaml").get(config["dataset"])
-    if figures is None or config["natural_noise"] or config["random_noise"]:
-        return {}
-    protocol = read_yaml(shipped("dataset")[config["dataset"]])
-    same = all(config[key] == value for key, value in protocol.items() if "interval" in key or "filename" in key)
-    split = config["eval_args"]["split"] == {"RS": [0.8, 0.1, 0.1]} and config["eval_args"]["order"] == "RO"
-    return figures if same and split and config["eval_args"]["mode"]["test"] == "full" else {}
-
-
-def summarise(study: Study, config: Config, runs: Runs) -> Table:
-    done, chief = successes(study, runs), config["valid_metric"].lower()
-    metrics = list(dict.fromkeys(metric for group in done.values() for run in group for metric in run["metrics"]))
-    values = {
-        name: {metric: [run["metrics"][metric] for run in group if metric in run["metrics"]] for metric in metrics}
-        for name, group in done.items()
-    }
-    sign = 1 if config["valid_metric_bigger"] else -1
-    scored = [name for name in done if values[name].get(chief)]
-    baselines = [name for name in scored if done[name][0]["baseline"]] or scored[:1]
-    published = _published(config)
-    figures = {name: published.get("models", {}).get(name, {}).get(chief) for name in done}
-    shows_published = any(figures.values())
-
-    rows = []
-    for name, group in done.items():
-        # In a study of noise, each model meets the best baseline that had the same noise.
-        rivals = [other for other in baselines if {run["data"] for run in done[other]} & {run["data"] for run in group}]
-        rival = max(rivals, key=lambda other: sign * float(np.mean(values[other][chief])), default=None)
-        p = None if rival is None or rival == name else paired_p_value(group, done[rival])
-        failed = sum(run["model"] == name and run["status"] != "ok" for run in runs)
-        rows.append(
-            [
-                name,
-                f"{len(group)}" + (f" ({failed} failed)" if failed else ""),
-                *(_spread(values[name][metric]) for metric in metrics),
-                "reference" if rival == name else _p_text(p),
-                *([f"{figures[name]:.4f}" if figures[name] else ""] if shows_published else []),
-                *(f"{np.mean([run[key] for run in group]):.3g}" if group else "" for key in _COSTS),
-                group[0]["inference"] if group else "",
-            ]
-        )
-    best = set()
-    for column, metric in enumerate(metrics, 2):
-        means = {row: np.mean(each[metric]) for row, each in enumerate(values.values()) if each[metric]}
-        lower_wins = metric.partition("@")[0] in smaller_metrics
-        best.add(((min if lower_wins else max)(means, key=means.__getitem__), column))
-    header = ["model", "seeds", *metrics, "p", *([f"published {chief}"] if shows_published else [])]
-    notes = [
-        "Test figures, as the mean ± standard deviation over seeds. Each seed draws its own split, the same for all.",
-        f"p: a two-sided paired t-test over users of {chief}, against the reference (the best baseline, or else the "
-        "first row), on the seeds that both have. It is not corrected for multiple comparisons.",
-        *([f"Published: {published['source']}"] if shows_published else []),
-        *(f"{run['model']}, seed {run['seed']}, failed: {run['error']}" for run in runs if run["status"] != "ok"),
-    ]
-    return Table([*header, "train s", "test s", "inference"], rows, best, notes)
+def holm(p_values: pd.Series) -> pd.Series:
+    """Holm's correction for the number of tests. Gaps are no tests, and stay gaps."""
+    ordered = p_values.dropna().sort_values()
+    return (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1).reindex(p_values.index)

@@ -1,0 +1,99 @@
+"""One run of a comparison, and all that is kept of it."""
+
+import inspect
+import time
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.config import Config
+from recbole.evaluator.base_metric import TopkMetric
+from torch import Tensor
+
+from recbole_gencf.host.loaders import RankingLoader, SeenParts
+from recbole_gencf.host.parts import subset
+from recbole_gencf.training.fitting import Run, fit, to_test
+from recbole_gencf.training.splits import Splits
+from recbole_gencf.tuning.records import Record, failure
+
+THIRDS = ("popular", "medium", "personal")  # of the items, from most to least often trained on
+HISTORY = "history_length"
+
+
+def measure(config: Config, splits: Splits, by_popularity: bool) -> Record:
+    try:
+        chosen = fit(config, splits)
+        tested = to_test(chosen, splits)
+        started = time.perf_counter()
+        metrics = tested.test() or {}
+        costs = {"train_seconds": chosen.seconds, "test_seconds": time.perf_counter() - started}
+        parts = splits.parts(config)
+        details = _per_user(tested, parts[0]) | _reach(
+            tested, parts[0]
+        )  # before another evaluation replaces the test's
+        if by_popularity:
+            metrics |= _by_popularity(tested, parts)
+    except Exception as error:  # one bad run must not lose the rest
+        return failure(error)
+    return {
+        "status": "ok",
+        "inference": tested.inference,
+        "best_epoch": chosen.epochs,
+        "valid_score": chosen.valid_score,
+        **{name: round(seconds, 3) for name, seconds in costs.items()},
+        "metrics": metrics,
+        "curve": chosen.trainer.curve,
+        "split_sizes": list(map(len, parts)),
+        **details,
+    }
+
+
+def _per_user(run: Run, train: Any) -> Record:
+    """For each test user's id, the metrics that are means over users, and the number of training rows."""
+    metrics = {name: each for name, each in run.trainer.evaluator.metric_class.items() if isinstance(each, TopkMetric)}
+    if not metrics or run.test_data is None:
+        return {"per_user_columns": [HISTORY], "per_user": {}}
+    users, columns = torch.as_tensor(run.test_data.uid_list), {}
+    for name, metric in metrics.items():
+        hits_and_counts = metric.used_info(run.trainer.eval_collector.latest)
+        values = metric.metric_info(*hits_and_counts[: len(inspect.signature(metric.metric_info).parameters)])
+        columns |= {f"{name}@{k}": values[:, k - 1] for k in run.config["topk"]}
+    columns[HISTORY] = train.inter_feat[train.uid_field].bincount(minlength=train.user_num)[users].numpy()
+    ids = train.id2token(train.uid_field, users.numpy()).tolist()
+    rows = np.column_stack(list(columns.values())).astype(float).round(6).tolist()
+    return {"per_user_columns": list(columns), "per_user": dict(zip(ids, rows, strict=True))}
+
+
+def _third_of_item(train: Any) -> Tensor:
+    """`[I + 1]` positions in `THIRDS`. The padding item is in none."""
+    counts = train.inter_feat[train.iid_field].bincount(minlength=train.item_num)[1:]
+    thirds = torch.full([train.item_num], len(THIRDS))
+    for third, items in enumerate((counts.argsort(descending=True, stable=True) + 1).tensor_split(len(THIRDS))):
+        thirds[items] = third
+    return thirds
+
+
+def _reach(run: Run, train: Any) -> Record:
+    """Of the test's lists: the share of all items that they hold, and of each third's test rows that they find."""
+    latest = run.trainer.eval_collector.latest
+    ranks_all = run.test_data is not None and run.config["eval_args"]["mode"]["test"] == "full"
+    if not ranks_all or not ("rec.items" in latest and "rec.topk" in latest):
+        return {}
+    k = int(run.trainer.valid_metric.partition("@")[2] or max(run.config["topk"]))
+    items, hits, thirds = latest.get("rec.items")[:, :k], latest.get("rec.topk")[:, :k].bool(), _third_of_item(train)
+    found, wanted = (
+        thirds[each].bincount(minlength=3).tolist() for each in (items[hits], run.test_data.positives.items)
+    )
+    shares = {third: found[index] / wanted[index] for index, third in enumerate(THIRDS) if wanted[index]}
+    return {"reach": {"k": k, "coverage": len(items[items > 0].unique()) / (train.item_num - 1), "found": shares}}
+
+
+def _by_popularity(run: Run, parts: list[Any]) -> dict[str, float]:
+    """The selection metric on the test rows of each third of the items."""
+    train, valid, test = parts
+    thirds, results = _third_of_item(train)[test.inter_feat[test.iid_field]], {}
+    for index, third in enumerate(THIRDS):
+        loader = RankingLoader(run.config, subset(test, thirds == index), SeenParts("test", [train, valid]))
+        if result := run.trainer.evaluate(loader, load_best_model=False):
+            results[f"{run.trainer.valid_metric} {third}"] = result[run.trainer.valid_metric]
+    return results
