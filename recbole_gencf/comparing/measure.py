@@ -23,7 +23,7 @@ HISTORY = "history_length"
 def measure(config: Config, splits: Splits, by_popularity: bool) -> Record:
     try:
         chosen = fit(config, splits)
-        tested = to_test(chosen, splits)
+        tested = to_test(chosen)
         started = time.perf_counter()
         metrics = tested.test() or {}
         costs = {"train_seconds": chosen.seconds, "test_seconds": time.perf_counter() - started}

@@ -12,8 +12,8 @@ from recbole_gencf.comparing.study import Study, StudySource
 from recbole_gencf.comparing.tables import Table
 from recbole_gencf.models.properties import model_defaults
 from recbole_gencf.settings.options import OPTIONS
+from recbole_gencf.training.pipeline import versions
 from recbole_gencf.training.request import Request
-from recbole_gencf.training.train import versions
 
 _TRAINING = ["learner", "learning_rate", "weight_decay", "train_batch_size", "epochs", "eval_step", "stopping_step"]
 

@@ -9,8 +9,7 @@ from recbole_gencf.comparing.study import Entry, Study
 from recbole_gencf.errors import UserError
 from recbole_gencf.settings.model_names import short_name
 from recbole_gencf.settings.yaml_text import merged
-from recbole_gencf.training.request import _PROTOCOL as PROTOCOL
-from recbole_gencf.training.request import Layer, Request
+from recbole_gencf.training.request import PROTOCOL, Layer, Request
 from recbole_gencf.tuning.code_digest import code_digest
 from recbole_gencf.tuning.search import Search
 from recbole_gencf.tuning.space import read_space, shipped_space

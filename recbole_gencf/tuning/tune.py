@@ -94,7 +94,7 @@ def _test_once(trials: Trials, config: Config, winner: Run | None) -> dict[str, 
     file = trials.file(f"test-{digest(trials.best_params)}")
     if stored := read_record(file):
         return stored["test"]
-    tested = to_test(winner or fit(config, trials.splits), trials.splits)
+    tested = to_test(winner or fit(config, trials.splits))
     return write_record(file, {"test": tested.test()})["test"]
 
 
