@@ -1,6 +1,6 @@
 """The shipped models. Each gets a RecBole adapter, and can be a saved model."""
 
-from recbole_gencf.core import flowcf, guidance, stagecf
+from recbole_gencf.core import flowcf, guidance, maskcf, stagecf
 from recbole_gencf.core.recommender import Recommender
 
 
@@ -16,5 +16,19 @@ class GuidedStageCF(guidance.Guided):
     base_class = stagecf.StageCF
 
 
-_SHIPPED: list[type[Recommender]] = [flowcf.FlowCF, flowcf.CFlowCF, stagecf.StageCF, GuidedFlowCF, GuidedStageCF]
+class GuidedMaskCF(guidance.Guided):
+    """MaskCF's scores, blended with those of an item-item guide."""
+
+    base_class = maskcf.MaskCF
+
+
+_SHIPPED: list[type[Recommender]] = [
+    flowcf.FlowCF,
+    flowcf.CFlowCF,
+    stagecf.StageCF,
+    maskcf.MaskCF,
+    GuidedFlowCF,
+    GuidedStageCF,
+    GuidedMaskCF,
+]
 MODELS = {model.__name__: model for model in _SHIPPED}

@@ -1,0 +1,1 @@
+# GuidedMaskCF takes the settings of MaskCF.yaml and base/Guided.yaml as they are.
