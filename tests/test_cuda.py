@@ -21,7 +21,9 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 def test_scores_equal_the_cpus(model_class, settings):
     rows = random_rows(200, 300)
     model = core_model(model_class, rows, **settings).eval()
-    assert_close(copy.deepcopy(model).cuda().score(rows.to("cuda")).cpu(), model.score(rows), atol=1e-3, rtol=1e-3)
+    assert_close(
+        copy.deepcopy(model).cuda().scorer()(rows.to("cuda")).cpu(), model.scorer()(rows), atol=1e-3, rtol=1e-3
+    )
 
 
 @pytest.mark.parametrize("amp", [False, True])

@@ -5,8 +5,9 @@ import torch
 from support import community_rows, core_model
 from torch.testing import assert_close
 
-from recbole_gencf.core.flowcf import CFlowCF, FlowCF
 from recbole_gencf.core.catalogue import GuidedFlowCF, GuidedStageCF
+from recbole_gencf.core.flowcf import CFlowCF, FlowCF
+from recbole_gencf.core.guidance import Guided
 from recbole_gencf.core.stagecf import StageCF
 from recbole_gencf.ops.tensors import top_k
 
@@ -14,6 +15,8 @@ CASES = [
     (FlowCF, {"s_steps": 3, "dims_mlp": [12, 12]}),
     (FlowCF, {"prior": "gaussian"}),
     (CFlowCF, {}),
+    (FlowCF, {"shortcuts": False}),
+    (StageCF, {"shortcuts": False, "graph_rank": None, "average_epochs": 1}),
     *((StageCF, {"sampler": sampler}) for sampler in ("one_pass", "mean", "bridge", "poisson")),
     (StageCF, {"scheme": "M2", "noise": "gaussian"}),
     (GuidedFlowCF, {}),
@@ -33,10 +36,9 @@ def test_a_step_and_a_ranking_stay_on_the_models_device(model_class, settings, m
     def step_and_rank():
         torch.manual_seed(0)
         model.train().zero_grad()
-        model.begin_step(rows, len(rows))
         model.loss(rows).backward()
-        with torch.no_grad():
-            return model.trained.item_in.grad, top_k(model.eval().score(rows), 3)[0]
+        model.after_step(1)
+        return model.network.item_in.grad, top_k(model.scorer()(rows), 3)[0]
 
     expected = step_and_rank()
     # Take the branches for other devices. A tensor made without naming its device lands on meta, which holds no data.

@@ -98,8 +98,8 @@ class Generative(Recommender):
             share = (4 / (self.steps + 3)).clamp(min=min(1, epoch_share / self.settings.average_epochs))
             for average, weight in zip(self.average.parameters(), self.network.parameters(), strict=True):
                 average.lerp_(weight, share)
-            for average, buffer in zip(self.average.buffers(), self.network.buffers(), strict=True):
-                average.copy_(buffer)
+            for kept, buffer in zip(self.average.buffers(), self.network.buffers(), strict=True):
+                kept.copy_(buffer)
 
     def frozen(self) -> Any:
         """A view of the model as it scores: in eval mode, with the average in place of the network."""

@@ -67,9 +67,9 @@ def replaced(model: Any, parts: Iterable[str]) -> list[str]:
     return sorted(found)
 
 
-def _is_shipped(network: Any, network_class: type, forward: Any) -> bool:
+def _is_shipped(network: Any, network_class: Any, forward: Any) -> bool:
     hooked = network._forward_hooks or network._forward_pre_hooks or "forward" in vars(network)
-    return type(network) is network_class and type(network).forward is forward and not hooked
+    return type(network) is network_class and network_class.forward is forward and not hooked
 
 
 def _obstacle(model: Any, entry: _Entry, role: Role) -> str | None:

@@ -86,7 +86,7 @@ class BridgeScorer(NetworkScorer):
             rate = model.step_rate(t, earlier, affinity.index_select(0, cells))
             gained = binomial_quantile(random.uniform_at(cells), trials, rate)
             lucky = gained.nonzero()[:, 0]
-            embedded += Rows.from_keys(cells[lucky], *x.shape, gained[lucky]) @ self.item_in
+            embedded += Rows.from_keys(cells[lucky], len(x), model.n_items, gained[lucky]) @ self.item_in
             x.view(-1).index_add_(0, cells[lucky], gained[lucky])
         return x.add_(probability, alpha=0.5)
 
