@@ -17,7 +17,7 @@ from recbole_gencf.models.base import HistoryRecommender
 from recbole_gencf.settings.model_names import named_class, names_a_class
 from recbole_gencf.settings.yaml_text import merged, read_yaml
 
-DEFAULT_MODEL = "GuidedMaskCF" if "GuidedMaskCF" in MODELS else "GuidedStageCF"
+DEFAULT_MODEL = "GuidedMaskCF"
 
 
 def recbole_class(model: str | type) -> type:
