@@ -27,7 +27,10 @@ N_SCORES, N_FEATURES = Signals._fields.index("log_popularity"), len(Signals._fie
 
 
 class Reranker(nn.Module):
-    """Its weights are buffers, out of the reach of the model's optimiser. They are zero until it is fitted."""
+    """Its weights are buffers, out of the reach of the model's optimiser. They are zero until it is fitted.
+
+    The first `n_scores` features are scores, of any scale and sign. It learns a correction to the order of the first.
+    """
 
     scale: Tensor
     mean: Tensor
@@ -35,10 +38,10 @@ class Reranker(nn.Module):
     inner: Tensor
     outer: Tensor
 
-    def __init__(self, width: int = 16) -> None:
+    def __init__(self, n_scores: int = N_SCORES, n_features: int = N_FEATURES, width: int = 16) -> None:
         super().__init__()
-        shapes = {"scale": [N_SCORES], "mean": [N_FEATURES], "deviation": [N_FEATURES]}
-        for name, shape in (shapes | {"inner": [width, N_FEATURES + 1], "outer": [width + 1]}).items():
+        shapes = {"scale": [n_scores], "mean": [n_features], "deviation": [n_features]}
+        for name, shape in (shapes | {"inner": [width, n_features + 1], "outer": [width + 1]}).items():
             self.register_buffer(name, torch.zeros(shape))
 
     @property
@@ -47,7 +50,8 @@ class Reranker(nn.Module):
 
     def _squashed(self, features: Tensor) -> Tensor:
         """Scores have long tails, and either sign."""
-        return torch.cat([(features[..., :N_SCORES] / self.scale).asinh(), features[..., N_SCORES:]], dim=-1)
+        n_scores = len(self.scale)
+        return torch.cat([(features[..., :n_scores] / self.scale).asinh(), features[..., n_scores:]], dim=-1)
 
     @staticmethod
     def _logits(x: Tensor, inner: Tensor, outer: Tensor) -> Tensor:
@@ -55,12 +59,12 @@ class Reranker(nn.Module):
         return outer[-1] * x[..., 0] + functional.linear(x, inner[:, :-1], inner[:, -1]).tanh() @ outer[:-1]
 
     def forward(self, features: Tensor) -> Tensor:
-        """Logits `[B, C]` for `features [B, C, N_FEATURES]`."""
+        """Logits `[B, C]` for `features [B, C, n_features]`."""
         return self._logits((self._squashed(features) - self.mean) / self.deviation, self.inner, self.outer)
 
     def fit(self, features: Tensor, hits: Tensor, steps: int = 400) -> None:
         """Maximise the softmax likelihood of the validation items. `hits [B, C]` is their weight, and 0 elsewhere."""
-        self.scale.copy_(features[..., :N_SCORES].abs().mean((0, 1)).clamp(min=1e-12) / 3)
+        self.scale.copy_(features[..., : len(self.scale)].abs().mean((0, 1)).clamp(min=1e-12) / 3)
         x = self._squashed(features)
         self.mean.copy_(x.mean((0, 1)))
         self.deviation.copy_(x.std((0, 1)).clamp(min=1e-3))
