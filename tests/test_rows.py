@@ -69,3 +69,30 @@ def test_dropout_has_the_rate_and_keeps_the_mean():
     kept = dropout(torch.ones(400_001), 0.3)
     assert (kept == 0).float().mean() == pytest.approx(0.3, abs=0.004)
     assert kept.mean() == pytest.approx(1, abs=0.006)
+
+
+def events_of(rows):
+    return list(zip(*(column.tolist() for column in rows.events()), strict=True))
+
+
+def test_times_go_with_their_entries():
+    users, items, times = torch.randint(6, (3, 150), generator=torch.Generator().manual_seed(0))
+    times = times.double() + 1.7e9  # float32 would merge them
+    rows = Rows.from_pairs(users, items, 7, 6, times)
+    events = sorted(set(zip(users.tolist(), items.tolist(), times.tolist(), strict=True)))
+    assert events_of(rows.to("cpu")) == events_of(rows.union(rows)) == events
+    assert events_of(rows[2:4]) == events_of(rows[torch.tensor([2, 3])])
+    assert events_of(rows[2:4]) == [(user - 2, item, time) for user, item, time in events if user in (2, 3)]
+    assert events_of(rows.columns(torch.tensor([4]))) == [(user, 0, time) for user, item, time in events if item == 4]
+    assert events_of(rows.between(1.7e9 + 1, 1.7e9 + 2)) == [event for event in events if event[2] == 1.7e9 + 2]
+    assert events_of(rows.earliest()) == sorted({event[:2]: event for event in reversed(events)}.values())
+    assert rows.untimed.times is None
+    assert events_of(rows[6:7]) == []
+
+
+def test_an_event_with_no_time_is_now():
+    zeros, items = torch.zeros(2, dtype=torch.int64), torch.tensor([0, 1])
+    rows = Rows.from_pairs(zeros, items, 1, 3, torch.tensor([5, torch.nan]))
+    rows = Rows.from_pairs(zeros, 2 * items, 1, 3).union(rows)
+    assert events_of(rows) == [(0, 0, 5), (0, 0, torch.inf), (0, 1, torch.inf), (0, 2, torch.inf)]
+    assert events_of(rows.stamped()) == [(0, 0, 5), (0, 1, 5), (0, 2, 5)]

@@ -61,6 +61,16 @@ class Recommender(nn.Module):
         """False while `finish` still has work to do."""
         return True
 
+    @property
+    def uses_time(self) -> bool:
+        """Whether scores depend on the `times` of the histories."""
+        return False
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether it has learned to rank a user's own items too, as those that they may take again."""
+        return False
+
     def memory_needs(self, n_users: int, batch_size: int) -> dict[str, float]:
         """A lower bound on training's bytes, by the advice that lowers them. It works on the meta device."""
         raise NotImplementedError

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,20 +13,75 @@ from torch.nn import functional
 from recbole_gencf.ops.tensors import empty, sortable
 
 
+def _runs(starts: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+    """The chosen runs of a flat array that `starts` divides: their new starts, and their elements' positions."""
+    firsts = starts[index]
+    sizes = starts[index + 1] - firsts
+    starts = functional.pad(sizes.cumsum(0), (1, 0))
+    positions = torch.repeat_interleave(firsts - starts[:-1], sizes)
+    return starts, positions.add_(torch.arange(len(positions), device=starts.device))
+
+
+def _run(starts: Tensor, index: slice) -> tuple[Tensor, slice]:
+    """`_runs` for neighbouring runs, whose elements need no copy."""
+    first, end, _ = index.indices(len(starts) - 1)
+    starts = starts[first : end + 1]
+    part = slice(int(starts[0]), int(starts[-1]))
+    return starts - part.start, part
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    """When each entry's events took place: `values[starts[e]:starts[e + 1]]`, ascending, distinct and never empty."""
+
+    starts: Tensor  # [entries + 1]
+    values: Tensor  # [events], in float64; infinity stands for "now", whenever that is
+
+    def __getitem__(self, entries: Tensor | slice) -> Times:
+        starts, events = _run(self.starts, entries) if isinstance(entries, slice) else _runs(self.starts, entries)
+        return Times(starts, self.values[events])
+
+    @property
+    def entries(self) -> Tensor:
+        """The entry of each event."""
+        return torch.repeat_interleave(self.starts.diff(), output_size=len(self.values))
+
+    @property
+    def latest(self) -> float:
+        """The last known time, or minus infinity if there is none."""
+        return float(functional.pad(self.values[self.values < torch.inf], (0, 1), value=-torch.inf).max())
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Compressed sparse rows `[B, I]`. Row `u` holds `items[starts[u]:starts[u + 1]]`, ascending and distinct."""
+    """Compressed sparse rows `[B, I]`. Row `u` holds `items[starts[u]:starts[u + 1]]`, ascending and distinct.
+
+    Their `times` go with them when rows or entries are chosen or joined. `with_values` and `T` leave them behind.
+    """
 
     starts: Tensor  # [B + 1]
     items: Tensor  # [entries]
     n_items: int
     values: Tensor | None = None  # [entries], or None for ones
+    times: Times | None = None
 
     @classmethod
-    def from_pairs(cls, users: Tensor, items: Tensor, n_users: int, n_items: int) -> Rows:
-        """Binary rows with a one at each (user, item). Pairs may repeat and come in any order."""
-        keys = sortable(users * n_items + items, n_users * n_items).sort().values
-        return cls.from_keys(keys.unique_consecutive(), n_users, n_items)
+    def from_pairs(cls, users: Tensor, items: Tensor, n_users: int, n_items: int, times: Tensor | None = None) -> Rows:
+        """Binary rows with a one at each (user, item). Pairs may repeat and come in any order.
+
+        With `times`, each pair is an event. A pair's events at one time count once, and NaN stands for "now".
+        """
+        keys = sortable(users * n_items + items, n_users * n_items)
+        if times is None:
+            return cls.from_keys(keys.sort().values.unique_consecutive(), n_users, n_items)
+        times, by_time = times.double().nan_to_num(torch.inf, torch.inf).sort()
+        keys, by_key = keys[by_time].sort(stable=True)
+        times = times[by_key]
+        distinct = torch.ones_like(keys, dtype=torch.bool)
+        distinct[1:] = (keys[1:] != keys[:-1]) | (times[1:] != times[:-1])
+        keys, counts = keys[distinct].unique_consecutive(return_counts=True)
+        rows = cls.from_keys(keys, n_users, n_items)
+        return replace(rows, times=Times(functional.pad(counts.cumsum(0), (1, 0)), times[distinct]))
 
     @classmethod
     def from_keys(cls, keys: Tensor, n_users: int, n_items: int, values: Tensor | None = None) -> Rows:
@@ -68,7 +123,8 @@ class Rows:
 
     def to(self, device: torch.device | str) -> Rows:
         values = None if self.values is None else self.values.to(device)
-        return Rows(self.starts.to(device), self.items.to(device), self.n_items, values)
+        times = self.times and Times(self.times.starts.to(device), self.times.values.to(device))
+        return Rows(self.starts.to(device), self.items.to(device), self.n_items, values, times)
 
     def with_values(self, values: Tensor | None) -> Rows:
         rows = Rows(self.starts, self.items, self.n_items, values)
@@ -78,16 +134,10 @@ class Rows:
     def __getitem__(self, index: Tensor | slice) -> Rows:
         """The chosen rows, in the order given."""
         if isinstance(index, slice):
-            first, end, _ = index.indices(len(self))
-            starts = self.starts[first : end + 1]
-            part = slice(int(starts[0]), int(starts[-1]))
+            starts, part = _run(self.starts, index)
             values = None if self.values is None else self.values[part]
-            return Rows(starts - part.start, self.items[part], self.n_items, values)
-        firsts = self.starts[index]
-        sizes = self.starts[index + 1] - firsts
-        starts = functional.pad(sizes.cumsum(0), (1, 0))
-        positions = torch.repeat_interleave(firsts - starts[:-1], sizes)
-        return self._pick(starts, positions.add_(torch.arange(len(positions), device=self.device)))
+            return Rows(starts, self.items[part], self.n_items, values, self.times and self.times[part])
+        return self._pick(*_runs(self.starts, index))
 
     def where(self, keep: Tensor) -> Rows:
         """Only the entries for which `keep` is true."""
@@ -96,14 +146,15 @@ class Rows:
 
     def _pick(self, starts: Tensor, positions: Tensor) -> Rows:
         values = None if self.values is None else self.values.index_select(0, positions)
-        return Rows(starts, self.items.index_select(0, positions), self.n_items, values)
+        times = self.times and self.times[positions]
+        return Rows(starts, self.items.index_select(0, positions), self.n_items, values, times)
 
     def columns(self, chosen: Tensor) -> Rows:
         """The `chosen` columns (ascending), numbered from 0 again."""
         renumber = torch.full((self.n_items,), -1, device=self.device)
         renumber[chosen] = torch.arange(len(chosen), device=self.device)
         items = renumber.index_select(0, self.items)
-        return Rows(self.starts, items, len(chosen), self.values).where(items >= 0)
+        return Rows(self.starts, items, len(chosen), self.values, self.times).where(items >= 0)
 
     def contains(self, users: Tensor, items: Tensor) -> Tensor:
         """Whether each (user, item) is an entry. The two arguments broadcast."""
@@ -112,8 +163,42 @@ class Rows:
         return keys[torch.searchsorted(keys, wanted)] == wanted
 
     def union(self, other: Rows) -> Rows:
+        if self.times or other.times:
+            users, items, times = map(torch.cat, zip(self.events(), other.events(), strict=True))
+            return Rows.from_pairs(users, items, len(self), self.n_items, times)
         users, items = torch.cat([self.users, other.users]), torch.cat([self.items, other.items])
         return Rows.from_pairs(users, items, len(self), self.n_items)
+
+    @property
+    def untimed(self) -> Rows:
+        return self.with_values(self.values) if self.times else self
+
+    def events(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The user, item and time of each event. With no times, each entry is one event, now."""
+        if self.times is None:
+            return self.users, self.items, torch.full_like(self.items, torch.inf, dtype=torch.float64)
+        entries = self.times.entries
+        return self.users[entries], self.items[entries], self.times.values
+
+    def between(self, start: float, end: float) -> Rows:
+        """The events after `start`, up to and including `end`."""
+        users, items, times = self.events()
+        kept = (times > start) & (times <= end)
+        return Rows.from_pairs(users[kept], items[kept], len(self), self.n_items, times[kept])
+
+    def earliest(self) -> Rows:
+        """Only the first event of each entry."""
+        if self.times is None:
+            return self
+        starts = torch.arange(len(self.items) + 1, device=self.device)
+        return replace(self, times=Times(starts, self.times.values[self.times.starts[:-1]]))
+
+    def stamped(self) -> Rows:
+        """With the last known time in place of "now", so that those events age from here on."""
+        if self.times is None or not self.times.values.isinf().any():
+            return self
+        users, items, times = self.events()
+        return Rows.from_pairs(users, items, len(self), self.n_items, times.clamp(max=self.times.latest))
 
     def item_counts(self) -> Tensor:
         return torch.bincount(self.items, minlength=self.n_items)
