@@ -1,6 +1,5 @@
 """The commands that use a saved model. Each checks its outputs first, and takes its flags by name."""
 
-import json
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +9,7 @@ import pandas as pd
 
 from recbole_gencf.data.options import AUTO, ReadOptions
 from recbole_gencf.errors import UserError
-from recbole_gencf.files import check_output, is_stream, staged
+from recbole_gencf.files import check_output, is_stream
 from recbole_gencf.serving.folder import MANIFEST, check_target
 from recbole_gencf.serving.id_lists import listed_ids, named_file
 from recbole_gencf.serving.model import TrainedModel
@@ -72,31 +71,6 @@ def similar(
     _check_table(output, model_dir, titles, named_file(items))
     trained = _load(model_dir, device, model, titles)
     _show([trained.similar_items(listed_ids(items, trained.items), k, progress=output is not None)], output)
-
-
-def evaluate(
-    model_dir: Path,
-    *,
-    test: Path | None = None,
-    history: Path | None = None,
-    include_seen: bool = False,
-    settings: dict[str, Any] | None = None,
-    result_file: Path | None = None,
-    model: str | None = None,
-    device: str = "cpu",
-    options: ReadOptions = AUTO,
-) -> None:
-    if test is None:
-        raise UserError("A saved model holds no test rows. Give rows that it has not seen, with --test=FILE.")
-    check_output(result_file, model_dir / MANIFEST, test, history)
-    figures = _load(model_dir, device, model).evaluate(
-        test, histories=history, exclude_seen=not include_seen, options=options, **settings or {}
-    )
-    if result_file is not None:
-        with staged(result_file) as scratch:
-            scratch.write_text(json.dumps(figures, indent=2) + "\n", encoding="utf-8")
-    for name, value in figures.items():
-        print(f"{name:22}{value:>12,}" if isinstance(value, int) else f"{name:22}{value:>12.4f}")
 
 
 def update(

@@ -155,9 +155,3 @@ def warn(message: str) -> None:
     while sys._getframe(level).f_globals.get("__name__", "").startswith("recbole_gencf."):
         level += 1
     warnings.warn(message, stacklevel=level + 1)
-
-
-def listed_ids(text: str | None) -> list[str] | None:  # until cli/commands.py has moved
-    from recbole_gencf.serving import id_lists
-
-    return id_lists.listed_ids(text, [])

@@ -258,6 +258,3 @@ def _read_titles(titles: Any) -> dict[str, str]:
     from recbole_gencf.data.titles import read_titles  # slow to import
 
     return {} if titles is None else read_titles(titles)
-
-
-SavedModel = TrainedModel

@@ -1,5 +1,6 @@
 """Tables on a terminal, or streamed to a file."""
 
+import csv
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
@@ -14,7 +15,7 @@ from recbole_gencf.safe_text import printable, spreadsheet_safe
 from recbole_gencf.serving.ids import warn
 
 
-def print_table(batches: Iterable[pd.DataFrame], _: object = None) -> None:
+def print_table(batches: Iterable[pd.DataFrame]) -> None:
     """The first batch sets the columns' widths."""
     layout = ""
     for batch in batches:
@@ -68,7 +69,10 @@ def _write_csv(batches: Iterable[pd.DataFrame], file: Path) -> int:
     with file.open("w", encoding="utf-8", newline="") as stream:
         for index, batch in enumerate(batches):
             safe = spreadsheet_safe(batch)
-            safe.to_csv(stream, header=index == 0, index=False, lineterminator="\n")
+            options = {"header": index == 0, "index": False, "lineterminator": "\n"}
+            text = safe.to_csv(**options)
+            # Python's writer quotes only the line ending in use, and a bare CR would start a new row.
+            stream.write(safe.to_csv(**options, quoting=csv.QUOTE_NONNUMERIC) if "\r" in text else text)
             rows, marked = rows + len(batch), marked or safe is not batch
     if marked:
         warn(

@@ -15,7 +15,7 @@ from recbole_gencf.core.saving import SavedForm, restored, saved_form
 from recbole_gencf.data.likes import LikeRule
 from recbole_gencf.errors import UserError, unknown
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.serving.contents import Contents as _Contents
+from recbole_gencf.serving.contents import Contents
 from recbole_gencf.serving.events import no_rows
 from recbole_gencf.serving.folder import HISTORIES, IDS, WEIGHTS, check_target, read_files, write_files
 from recbole_gencf.serving.ids import Vocabulary
@@ -25,7 +25,7 @@ from recbole_gencf.settings.model_names import named_class
 __all__ = ["check_target", "definition_of", "read_folder", "with_settings", "write_folder"]
 
 
-def write_folder(folder: Path, contents: _Contents) -> None:
+def write_folder(folder: Path, contents: Contents) -> None:
     if not contents.save_histories:
         contents = contents.without_users()
     ids = {
@@ -50,7 +50,7 @@ def write_folder(folder: Path, contents: _Contents) -> None:
     write_files(folder, json.loads(json.dumps(manifest, default=str)), files)
 
 
-def read_folder(folder: Path, definition: type[Recommender] | None = None) -> _Contents:
+def read_folder(folder: Path, definition: type[Recommender] | None = None) -> Contents:
     """Format 1 only lacks some parts: the ids' types, the seen items, the likes, the training and the result."""
     manifest, files = read_files(folder)
     ids = json.loads(files.pop(IDS))
@@ -64,7 +64,7 @@ def read_folder(folder: Path, definition: type[Recommender] | None = None) -> _C
             return no_rows(len(users), len(items), torch.device("cpu"))
         return Rows(tensors[prefix + "starts"], tensors[prefix + "items"].long(), len(items))
 
-    return _Contents(
+    return Contents(
         core=restored(form, len(items), definition),
         items=items,
         users=users,
@@ -103,8 +103,3 @@ def _tensors(rows: Rows, prefix: str = "") -> dict[str, Tensor]:
 
 def _packed(tensors: dict[str, Tensor]) -> bytes:
     return safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
-
-
-def Contents(core: Any, items: Any, titles: Any, users: Any, histories: Any) -> _Contents:  # until export.py has moved
-    rows = no_rows(0, len(items), torch.device("cpu")) if histories is None else histories
-    return _Contents.of(core, items, users, rows, titles=titles, save_histories=histories is not None)
