@@ -1,3 +1,4 @@
+import logging
 import sys
 
 import pytest
@@ -13,6 +14,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["test"])
     torch.manual_seed(0)
+    logging.getLogger("recbole_gencf").setLevel(logging.NOTSET)  # the command line sets it for its whole process
 
 
 @pytest.fixture

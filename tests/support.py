@@ -19,6 +19,13 @@ MODELS = list(catalogue.MODELS)
 SMALL = {"dims_mlp": [24], "train_batch_size": 64, "learning_rate": 0.01, "epochs": 3, "show_progress": False}
 
 
+def small(model):
+    """SMALL, with a narrow table in place of the narrow layer for a model that has none."""
+    if "MaskCF" not in str(model):
+        return SMALL
+    return {key: value for key, value in SMALL.items() if key != "dims_mlp"} | {"embedding_size": 24}
+
+
 def communities(n_users=160, n_groups=8, group_size=15, each=10, seed=0):
     """(user, item) pairs. A user's items all come from one group, so the rest of it is the right answer."""
     rng = np.random.default_rng(seed)
@@ -67,7 +74,7 @@ def pipeline(model="FlowCF", dataset="toy", **settings):
     from recbole.data import create_dataset, data_preparation
     from recbole.utils import get_model, init_seed
 
-    config = Config(model=model, dataset=dataset, config_dict=SMALL | settings)
+    config = Config(model=model, dataset=dataset, config_dict=small(model) | settings)
     init_seed(config["seed"], True)
     loaders = data_preparation(config, create_dataset(config))
     return config, get_model(model)(config, loaders[0].dataset).to(config["device"]), loaders
@@ -90,7 +97,7 @@ def command(name, **settings):
 
 
 def train(model="FlowCF", dataset="toy", **settings):
-    return command("train", model=model, dataset=dataset, **SMALL | settings)
+    return command("train", model=model, dataset=dataset, **small(model) | settings)
 
 
 def refusal(capsys, *words):

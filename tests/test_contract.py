@@ -6,12 +6,15 @@ from recbole.data.interaction import Interaction
 from recbole.quick_start import load_data_and_model, run_recbole
 from recbole.trainer import Trainer
 from recbole.utils.case_study import full_sort_topk
-from support import MODELS, SMALL, pipeline, train, trainer_of
+from support import MODELS, pipeline, small, train, trainer_of
 from torch.testing import assert_close
 
 import recbole_gencf
 
 pytestmark = [pytest.mark.parametrize("name", MODELS), pytest.mark.usefixtures("toy")]
+
+AT_RANDOM = {"eval_args": {"split": {"RS": [8, 1, 1]}, "order": "RO", "group_by": "user"}}
+LONG = {"epochs": 15, "eval_step": 5}
 
 
 def all_scores(model):
@@ -19,7 +22,7 @@ def all_scores(model):
 
 
 def test_it_learns_under_run_recbole_and_loads_again(name, tmp_path):
-    result = run_recbole(name, "toy", config_dict=SMALL | {"epochs": 15, "metrics": ["Recall", "MRR"]})
+    result = run_recbole(name, "toy", config_dict=small(name) | LONG | {"metrics": ["Recall", "MRR"]})
     assert result["test_result"]["recall@10"] > 0.95  # chance is 0.09
     config, model, _, _, _, test = load_data_and_model(*(tmp_path / "saved").glob("*.pth"))
     assert trainer_of(config, model).evaluate(test, load_best_model=False) == result["test_result"]
@@ -28,7 +31,7 @@ def test_it_learns_under_run_recbole_and_loads_again(name, tmp_path):
 
 
 def test_it_learns_under_the_plain_trainer(name):
-    config, model, (train_data, valid, test) = pipeline(name, epochs=15)
+    config, model, (train_data, valid, test) = pipeline(name, **LONG)
     trainer = Trainer(config, model)
     trainer.fit(train_data, valid, verbose=False)
     assert trainer.evaluate(test)["recall@10"] > 0.95
@@ -73,13 +76,16 @@ def test_test_rows_never_reach_the_model(name, toy):
 
 
 def test_a_seed_repeats_a_run(name):
-    first, again, other = (recbole_gencf.load(train(name, seed=seed)["model_dir"]).recommend() for seed in (1, 1, 2))
+    first, again, other = (
+        recbole_gencf.fit(dataset="toy", model=name, seed=seed, **small(name) | {"epochs": 2}).recommend()
+        for seed in (1, 1, 2)
+    )
     assert first.equals(again)
     assert not first.equals(other)
 
 
 def test_the_saved_model_scores_as_the_evaluator_does(name):
-    result = train(name, refit=True)
+    result = train(name, refit=True, train_on_all=False, **AT_RANDOM)
     _, model, dataset, train_data, valid, _ = load_data_and_model(result["checkpoint"])
     assert (len(train_data.dataset), len(valid.dataset)) == (1440, 0)
     history = dataset.id2token("item_id", (model.histories[5:6].items + 1).numpy())
@@ -89,4 +95,5 @@ def test_the_saved_model_scores_as_the_evaluator_does(name):
 
 
 def test_mixed_precision_learns_as_well(name):
-    assert train(name, epochs=15, enable_amp=True)["test_result"]["recall@10"] > 0.95
+    result = train(name, enable_amp=True, train_on_all=False, **LONG, **AT_RANDOM)
+    assert result["test_result"]["recall@10"] > 0.95

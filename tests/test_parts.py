@@ -111,6 +111,18 @@ def test_an_edit_of_the_shipped_code_or_a_patch_is_noticed(monkeypatch, caplog):
     assert "edited" in caplog.messages[-1]
 
 
+def test_a_layer_of_another_kind_is_noticed():
+    class Gated(nn.Linear):
+        def forward(self, h):
+            return super().forward(h) * h.sigmoid()
+
+    rows = random_rows(20, 30)
+    model = core_model(FlowCF, rows, dims_mlp=[8, 8])
+    model.network.layers[0] = Gated(8, 8)
+    assert_close(model.scorer()(rows), Scorer(model.frozen())(rows))
+    assert_close(gradients(model, rows), gradients(model, rows, dense=True))
+
+
 def test_a_decay_counts_for_scoring_only_where_the_sampler_uses_it():
     slow = own(StageCF, decay=lambda self, elapsed: 1 / (1 + elapsed))
     assert saved_form(core_model(slow, random_rows(20, 30), sampler="mean")).model == "test_parts:MyStageCF"

@@ -22,9 +22,9 @@ def test_draws_are_uniform_and_independent_across_cells_users_and_draws():
 def test_binomial_quantiles(trials, rate):
     u = torch.rand(500)
     found = binomial_quantile(u, torch.full((500,), float(trials)), torch.full((500,), float(rate)))
-    gaps = (found - torch.tensor(stats.binom.ppf(u, trials, rate))).abs()
-    assert gaps.max() <= 1
-    assert gaps.mean() <= 0.02
+    below, at = (torch.tensor(stats.binom.cdf(count, trials, rate)) for count in (found - 1, found))
+    rounding = 1e-7 * (trials + 10)
+    assert ((below - rounding <= u) & (u <= at + rounding)).all()
 
 
 @pytest.mark.parametrize("mean", [0, 0.2, 5, 200])

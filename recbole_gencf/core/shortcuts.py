@@ -10,6 +10,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
+from torch import nn
+
 log = logging.getLogger(__name__)
 
 Role = Literal["training", "scoring"]
@@ -68,8 +70,13 @@ def replaced(model: Any, parts: Iterable[str]) -> list[str]:
 
 
 def _is_shipped(network: Any, network_class: Any, forward: Any) -> bool:
-    hooked = network._forward_hooks or network._forward_pre_hooks or "forward" in vars(network)
-    return type(network) is network_class and network_class.forward is forward and not hooked
+    """The shortcuts read the layers' weights, so they would miss a layer of another kind, or a hook."""
+    plain = (
+        type(each) in (network_class, nn.Linear, nn.ModuleList)
+        and not (each._forward_hooks or each._forward_pre_hooks or "forward" in vars(each))
+        for each in network.modules()
+    )
+    return type(network) is network_class and network_class.forward is forward and all(plain)
 
 
 def _obstacle(model: Any, entry: _Entry, role: Role) -> str | None:

@@ -104,7 +104,7 @@ class FlowScorer(NetworkScorer):
             embedded = from_history if users is None else from_history[users]
             if added is not None:
                 embedded = embedded + (added if users is None else added[users]) @ self.item_in
-            if settings.normalize_input:
+            if self.network.settings.normalize_input:
                 sizes = histories.sizes if added is None else histories.sizes + added.sizes
                 embedded = embedded * (sizes if users is None else sizes[users]).clamp(min=1).rsqrt()[:, None]
             return self.hidden(embedded, 1 - steps_left / settings.n_steps)
