@@ -15,7 +15,7 @@ MODELS = ["FlowCF", "CFlowCF", "StageCF", "GuidedFlowCF", "GuidedStageCF"]
 pytestmark = [
     pytest.mark.parametrize("name", MODELS),
     pytest.mark.parametrize(
-        "folder", sorted((Path(__file__).parent / "released").iterdir()), ids=lambda path: path.name
+        "folder", sorted((Path(__file__).parent / "released").glob("format-*")), ids=lambda path: path.name
     ),
 ]
 
