@@ -197,6 +197,7 @@ def test_every_model_gets_the_same_trials_from_its_defaults_on_and_they_are_kept
         (["--study=flowcf-prior"], "'flowcf-priors'"),
         (["--models=FlowCF,EASE", "--reg_wieght=1"], "'reg_weight'"),
         (["--models=FlowCF,EASE", "--reference=ease"], "'EASE'"),
+        (["--models=FlowCF", "--model=EASE"], "not --model"),
         (["--models=FlowCF", "--seeds=100000000"], "limit of 10,000 runs"),
     ],
 )

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import yaml
 from scipy import stats
-from support import SMALL, flags, write_inter
+from support import SMALL, communities, flags, write_inter
 
 import recbole_gencf
 from recbole_gencf.cli import main
@@ -62,6 +62,14 @@ def test_models_look_different_and_users_are_grouped_by_history_length():
     assert (lines[0].x[:2], lines[0].y[:2]) == (("1 to 2", "3 to 4"), (0.5, 2.5))
     assert len({(line.line.color, line.line.dash) for line in lines}) == 16
     assert len({(line.marker.color, line.marker.symbol) for line in lines}) == 16
+
+
+def test_a_call_from_python_is_written_out(monkeypatch):
+    monkeypatch.setattr(report, "figures", lambda outcomes: [])
+    scope = {"recbole_gencf": recbole_gencf, "data": pd.DataFrame(communities(), columns=["user_id", "item_id"])}
+    first = recbole_gencf.compare(scope["data"], ["EASE"], seeds=1, output="out", reg_weight=1, **{"eval_args.order": "RO"})
+    [call] = re.findall("<pre>(.*)</pre>", first.report.read_text(encoding="utf-8"))
+    assert eval(html.unescape(call), scope).per_user.equals(first.per_user)
 
 
 def test_coverage_and_accuracy_by_popularity(monkeypatch):

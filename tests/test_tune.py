@@ -174,6 +174,7 @@ def test_a_grid_holds_every_point_once():
         ("dropout uniform 0,0.5", "--algo=random"),
         ("weight_decay loguniform 1,1000", "natural logarithms"),
         ("model choice [EASE]", "one model"),
+        ("eval_args.mode choice [full,uni5]", "one eval_args.mode"),
         ("n_steps choice [0]", "No trial succeeded"),
         pytest.param("n_steps choice " + "[" * 2000, "nested deeper", id="deep"),
         pytest.param("n_steps choice [" + "3," * 10**5 + "]", "larger than the limit", id="long"),

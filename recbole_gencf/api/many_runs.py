@@ -58,8 +58,8 @@ def tune(
         request = request_for("tune", tune, data, min_rating, settings, None, model, dataset, config_files)
         space_file = params_file if isinstance(params_file, str | PathLike) else None
         check_result_file(optional_path(result_file), request.config(), *request.inputs, space_file)
-        if result_file and output and Path(result_file).resolve() == Path(output, "best.yaml").resolve():
-            raise UserError(f"The search writes its own {result_file}. Choose another result_file.")
+        if result_file and output and Path(output, "best.yaml").resolve().is_relative_to(Path(result_file).resolve()):
+            raise UserError(f"The search needs {result_file} for its own results. Choose another result_file.")
         choices: dict[str, Any] = {"tool": tool, "algo": algo, "max_evals": max_evals, "ray_address": ray_address}
         tuned = search(request, params_file, **choices, output=output, always_keep=save)
         write_result(optional_path(result_file), tuned)

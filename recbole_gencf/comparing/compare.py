@@ -12,24 +12,25 @@ from tqdm import tqdm
 
 from recbole_gencf.comparing import report, summary
 from recbole_gencf.comparing.measure import measure
-from recbole_gencf.comparing.method import command_line
+from recbole_gencf.comparing.method import invocation
 from recbole_gencf.comparing.outcome import Outcome
 from recbole_gencf.comparing.plan import Plan, plan_study
 from recbole_gencf.comparing.result import Comparison
 from recbole_gencf.comparing.study import Model, Study, StudySource, read_study, study_of_models
 from recbole_gencf.comparing.tables import results_table
 from recbole_gencf.errors import UserError, unknown
+from recbole_gencf.files import check_writable
 from recbole_gencf.host.config import changed
 from recbole_gencf.models.base import HistoryRecommender
 from recbole_gencf.settings.model_names import short_name
 from recbole_gencf.settings.rules import optional, whole
-from recbole_gencf.training.protocol import describe
+from recbole_gencf.training.protocol import check_split, describe
 from recbole_gencf.training.request import Request
 from recbole_gencf.training.splits import Splits, data_key
 from recbole_gencf.tuning.output import OutputFolder
 from recbole_gencf.tuning.records import read_record, run_key, write_record
 from recbole_gencf.tuning.search import MAX_TRIALS
-from recbole_gencf.tuning.trials import Trials
+from recbole_gencf.tuning.trials import Trials, validates
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +67,7 @@ def compare(
     folder = None if output is None else OutputFolder(Path(output), request.inputs)
     if folder:
         folder.check(report.FILES)
+        check_writable(folder.path / "runs" / "run.json")
     plans = plan_study(request, chosen, tune)
 
     try:
@@ -83,7 +85,7 @@ def compare(
         per_user["user_id"] = request.data.user_ids.loc[per_user["user_id"]].array
     result = Comparison(by_model, summary.by_run(outcomes), per_user, table.markdown(title), page)
     if folder:
-        command = command_line(request, chosen, study, seeds=seeds, tune=tune, reference=rival)
+        command = invocation(request, chosen, study, seeds=seeds, tune=tune, reference=rival)
         folder.publish(title, report.texts(result, table, outcomes, title, chosen.claim, command))
     return result
 
@@ -128,7 +130,12 @@ def _run_study(
 
 
 def _outcome(plan: Plan, splits: Splits, trials: int | None) -> Outcome:
-    splits.parts(plan.config)
+    parts = splits.parts(plan.config)
+    check_split(plan.config, parts)
+    if not len(parts[2]):
+        raise UserError("The split leaves no test rows to compare on. Check the data and eval_args.split.")
+    if plan.config["eval_step"] and not validates(plan.config, splits):
+        log.warning(f"No row is left for validation, so {plan.entry.name} will run all its epochs. See eval_args.split.")
     dataset, baseline = splits.dataset(plan.config), plan.entry.baseline
     baseline = not issubclass(plan.config.model_class, HistoryRecommender) if baseline is None else baseline
     return Outcome(plan.entry.name, plan.config, baseline, describe(plan.config, dataset), dataset.digest, trials)

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from recbole.config import Config
 from recbole.evaluator.base_metric import TopkMetric
+from recbole.evaluator.metrics import AveragePopularity, TailPercentage
 from torch import Tensor
 
 from recbole_gencf.host.loaders import RankingLoader, SeenParts
 from recbole_gencf.host.parts import subset
-from recbole_gencf.training.fitting import Run, fit, to_test
+from recbole_gencf.training.fitting import Run, to_test
 from recbole_gencf.training.splits import Splits
 from recbole_gencf.tuning.records import Record, failure
 
@@ -22,16 +23,16 @@ HISTORY = "history_length"
 
 def measure(config: Config, splits: Splits, by_popularity: bool) -> Record:
     try:
-        chosen = fit(config, splits)
-        tested = to_test(chosen)
+        chosen = Run(config, splits)
+        building = chosen.seconds  # which the trainer's own clock leaves out
+        tested = to_test(chosen.train())
+        training = chosen.seconds + (0 if tested is chosen else tested.seconds)
         started = time.perf_counter()
         metrics = tested.test() or {}
-        costs = {"train_seconds": chosen.seconds, "test_seconds": time.perf_counter() - started}
+        costs = {"train_seconds": training, "test_seconds": time.perf_counter() - started}
         parts = splits.parts(config)
-        details = _per_user(tested, parts[0]) | _reach(
-            tested, parts[0]
-        )  # before another evaluation replaces the test's
-        if by_popularity:
+        details = _per_user(tested, parts[0]) | _reach(tested, parts[0])
+        if by_popularity:  # last, since it replaces the test's lists
             metrics |= _by_popularity(tested, parts)
     except Exception as error:  # one bad run must not lose the rest
         return failure(error)
@@ -42,7 +43,7 @@ def measure(config: Config, splits: Splits, by_popularity: bool) -> Record:
         "valid_score": chosen.valid_score,
         **{name: round(seconds, 3) for name, seconds in costs.items()},
         "metrics": metrics,
-        "curve": chosen.trainer.curve,
+        "curve": [point | {"seconds": building + point["seconds"]} for point in chosen.trainer.curve],
         "split_sizes": list(map(len, parts)),
         **details,
     }
@@ -50,18 +51,26 @@ def measure(config: Config, splits: Splits, by_popularity: bool) -> Record:
 
 def _per_user(run: Run, train: Any) -> Record:
     """For each test user's id, the metrics that are means over users, and the number of training rows."""
-    metrics = {name: each for name, each in run.trainer.evaluator.metric_class.items() if isinstance(each, TopkMetric)}
-    if not metrics or run.test_data is None:
+    columns = {}
+    for name, metric in run.trainer.evaluator.metric_class.items():
+        if isinstance(metric, TopkMetric | AveragePopularity | TailPercentage):
+            values = _at_each_cutoff(metric, run.trainer.eval_collector.latest)
+            columns |= {f"{name}@{k}": values[:, k - 1] for k in run.config["topk"]}
+    if not columns:
         return {"per_user_columns": [HISTORY], "per_user": {}}
-    users, columns = torch.as_tensor(run.test_data.uid_list), {}
-    for name, metric in metrics.items():
-        hits_and_counts = metric.used_info(run.trainer.eval_collector.latest)
-        values = metric.metric_info(*hits_and_counts[: len(inspect.signature(metric.metric_info).parameters)])
-        columns |= {f"{name}@{k}": values[:, k - 1] for k in run.config["topk"]}
+    users = torch.as_tensor(run.test_data.uid_list)
     columns[HISTORY] = train.inter_feat[train.uid_field].bincount(minlength=train.user_num)[users].numpy()
     ids = train.id2token(train.uid_field, users.numpy()).tolist()
     rows = np.column_stack(list(columns.values())).astype(float).round(6).tolist()
     return {"per_user_columns": list(columns), "per_user": dict(zip(ids, rows, strict=True))}
+
+
+def _at_each_cutoff(metric: Any, collected: Any) -> np.ndarray:
+    """`[users, k]`: what RecBole's `calculate_metric` takes the mean of."""
+    used = metric.used_info(collected)
+    if isinstance(metric, TopkMetric):
+        return metric.metric_info(*used[: len(inspect.signature(metric.metric_info).parameters)])
+    return metric.metric_info(metric.get_pop(*used) if isinstance(metric, AveragePopularity) else metric.get_tail(*used))
 
 
 def _third_of_item(train: Any) -> Tensor:
@@ -76,8 +85,7 @@ def _third_of_item(train: Any) -> Tensor:
 def _reach(run: Run, train: Any) -> Record:
     """Of the test's lists: the share of all items that they hold, and of each third's test rows that they find."""
     latest = run.trainer.eval_collector.latest
-    ranks_all = run.test_data is not None and run.config["eval_args"]["mode"]["test"] == "full"
-    if not ranks_all or not ("rec.items" in latest and "rec.topk" in latest):
+    if run.config["eval_args"]["mode"]["test"] != "full" or not ("rec.items" in latest and "rec.topk" in latest):
         return {}
     k = int(run.trainer.valid_metric.partition("@")[2] or max(run.config["topk"]))
     items, hits, thirds = latest.get("rec.items")[:, :k], latest.get("rec.topk")[:, :k].bool(), _third_of_item(train)

@@ -12,7 +12,7 @@ from recbole_gencf.settings.yaml_text import merged
 from recbole_gencf.training.request import PROTOCOL, Layer, Request
 from recbole_gencf.tuning.code_digest import code_digest
 from recbole_gencf.tuning.search import Search
-from recbole_gencf.tuning.space import read_space, shipped_space
+from recbole_gencf.tuning.space import read_space, shipped_space, without_fixed
 
 _SHARED = {*PROTOCOL, "refit"}
 
@@ -31,6 +31,8 @@ def plan_study(request: Request, study: Study, trials: int | None = None) -> lis
 
     A search's result, or any file that names a model, gives the other models only its data, split and metrics.
     """
+    if "model" in request.typed:
+        raise UserError("A comparison takes --models, such as --models=FlowCF,EASE, and not --model.")
     request = request.among(entry.model for entry in study.entries)
     tuned = [entry.tuned for entry in study.entries if entry.tuned]
     _check_files(request, tuned)
@@ -41,7 +43,8 @@ def plan_study(request: Request, study: Study, trials: int | None = None) -> lis
         own = replace(request, files=(*results, study.settings, *files))
         requests.append(own.with_settings(**entry.settings | {"model": entry.model}))
     configs = [each.config() for each in requests]
-    request.check_keys(configs, [*request.typed, *study.settings])
+    everything = replace(request, files=(study.settings, *request.files)).with_settings(model=study.entries[0].model)
+    everything.check_keys(configs, [*request.typed, *study.settings])
 
     codes = {model_class: code_digest(model_class) for model_class in {config.model_class for config in configs}}
     plans = []
@@ -80,8 +83,5 @@ def _check_files(request: Request, tuned: list[Layer]) -> None:
 def _search(entry: Entry, request: Request, config: Config, trials: int) -> Search | None:
     """Over the entry's space, less the settings that the user has fixed. None if that leaves nothing to search."""
     source = shipped_space(config.model_class) if entry.params_file is None else entry.params_file
-    fixed = {*request.given, *(request.given.get("model_settings") or {}).get(config["model"], {})}
-    space = {key: each for key, each in read_space(source).items() if key not in fixed} if source else {}
-    if shared := sorted(_shared(space)):
-        raise UserError(f"The search space of {entry.name} changes {shared[0]}, which all models must share.")
+    space = without_fixed(read_space(source), request.given, config.model_class) if source else {}
     return Search(space, None, trials, config["seed"], defaults_first=True) if space else None

@@ -68,8 +68,6 @@ def _learning_curves(styled: Styled, metric: str) -> go.Figure:
     figure = _figure("Learning curves, first seed", _SECONDS | {"title": "seconds"}, {"title": f"validation {metric}"})
     for each, style in styled:
         seconds, scores = ([point[key] for point in each.done[0]["curve"]] for key in ("seconds", "score"))
-        # Models that fit themselves as they are built have one point, which belongs at the end of their time.
-        seconds = seconds if len(seconds) > 1 else [each.done[0]["train_seconds"]]
         if scores:
             figure.add_scatter(x=seconds, y=scores, mode="lines+markers", marker_maxdisplayed=5, **style)
     return figure

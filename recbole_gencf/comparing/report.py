@@ -23,7 +23,7 @@ th, td { padding: 4px 10px; text-align: left; vertical-align: top; border-bottom
 
 
 def texts(
-    result: Comparison, table: Table, outcomes: list[Outcome], title: str, claim: str, command: str | None
+    result: Comparison, table: Table, outcomes: list[Outcome], title: str, claim: str, command: str
 ) -> dict[str, str]:
     """The content of each of `FILES`."""
     plots = [
@@ -43,7 +43,7 @@ def texts(
         "<h3>Settings</h3>",
         settings_table(outcomes).html("words"),
         "<h3>Command</h3>",
-        f"<pre>{html.escape(command)}</pre>" if command else "<p>A call of recbole_gencf.compare, in Python.</p>",
+        f"<pre>{html.escape(command)}</pre>",
         "</html>\n",
     ]
     contents = [_csv(result.runs), _csv(result.per_user), result.markdown, table.latex(), "\n".join(page)]

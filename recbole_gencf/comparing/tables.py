@@ -4,16 +4,13 @@ import html
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import pandas as pd
-from recbole.config import Config
 from recbole.evaluator import smaller_metrics
 
+from recbole_gencf.comparing import papers
 from recbole_gencf.comparing.outcome import COSTS, Outcome, chief_metric, metrics_of
 from recbole_gencf.safe_text import printable
-from recbole_gencf.settings.shipped import properties_folder, shipped
-from recbole_gencf.settings.yaml_text import read_yaml
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
@@ -63,8 +60,9 @@ class Table:
 
 def results_table(outcomes: list[Outcome], summary: pd.DataFrame, reference: str | None) -> Table:
     """`summary` is `by_model`'s table."""
-    metrics, chief, published = metrics_of(outcomes), chief_metric(outcomes), _published(outcomes[0].config)
-    figures = [published.get("models", {}).get(each.name, {}).get(chief) for each in outcomes]
+    metrics, chief, published = metrics_of(outcomes), chief_metric(outcomes), [papers.published(each.config) for each in outcomes]
+    figures = [own.get("models", {}).get(each.name, {}).get(chief) for each, own in zip(outcomes, published, strict=True)]
+    additions = [papers.additions(each.config) for each in outcomes]
     tuned, rows = any(each.trials is not None for each in outcomes), summary.to_dict("records")
     columns = {
         "model": list(summary.index),
@@ -79,19 +77,22 @@ def results_table(outcomes: list[Outcome], summary: pd.DataFrame, reference: str
         "p": ["reference" if row["reference"] == name else _p_text(row["p"]) for name, row in summary.iterrows()],
         **({f"published {chief}": [_text("{:.4f}", figure) for figure in figures]} if any(figures) else {}),
         **{cost.replace("_seconds", " s"): [_text("{:.3g}", row[cost]) for row in rows] for cost in COSTS},
+        **({"our additions": ["yes" if keys else "" for keys in additions]} if any(additions) else {}),
         "inference": [each.done[0]["inference"] if each.done else "" for each in outcomes],
     }
     best = set()
     for name in metrics:
         top = summary[name].min() if name.partition("@")[0] in smaller_metrics else summary[name].max()
         best |= {(row, list(columns).index(name)) for row, mean in enumerate(summary[name]) if mean == top}
+    added = ", ".join(sorted({key for keys in additions for key in keys}))
     notes = [
-        "Test figures, as the mean ± standard deviation over seeds. For each seed, all models have the same split.",
+        "Test figures, as the mean ± standard deviation over seeds. Models with one protocol share each seed's split.",
         f"The difference is from the reference ({reference or 'the best baseline, or else the first row'}), on the "
         "seeds that both have. Its interval and p are those of a two-sided paired t-test over users. p is corrected by "
         f"Holm's method for the number of comparisons, which is {summary['p'].count()}; the intervals are not.",
         *(["Trials: on the first seed's validation rows, starting with the model's defaults."] if tuned else []),
-        *([f"Published: {published['source']}"] if any(figures) else []),
+        *{f"Published: {own['source']}": None for own, figure in zip(published, figures, strict=True) if figure},
+        *([f"Our additions: settings that the model's paper does not have, among {added}."] if added else []),
         *(
             f"{each.name}, seed {run['seed']}, failed: {run['error']}"
             for each in outcomes
@@ -108,14 +109,3 @@ def _text(form: str, *numbers: float | None) -> str:
 
 def _p_text(p: float) -> str:
     return "<0.0001" if p < 0.0001 else _text("{:.2g}", p)
-
-
-def _published(config: Config) -> dict[str, Any]:
-    """Figures for this data set, if it is run under its preset's protocol."""
-    figures = read_yaml(properties_folder() / "published.yaml").get(config["dataset"])
-    if figures is None or config["natural_noise"] or config["random_noise"]:
-        return {}
-    protocol = read_yaml(shipped("dataset")[config["dataset"]])
-    same = all(config[key] == value for key, value in protocol.items() if "interval" in key or "filename" in key)
-    split = config["eval_args"]["split"] == {"RS": [0.8, 0.1, 0.1]} and config["eval_args"]["order"] == "RO"
-    return figures if same and split and config["eval_args"]["mode"]["test"] == "full" else {}

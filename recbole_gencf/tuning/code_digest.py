@@ -1,7 +1,7 @@
 """A digest of the code behind a result, so that a kept result is never shown for code that has changed.
 
-Libraries count by their files. A user's own code also counts as it is loaded, since a notebook's classes have no file,
-and a module may have been edited after it was imported.
+This package and RecBole count by their files, and other libraries by their versions. A user's own code also counts as
+it is loaded, since a notebook's classes have no file, and a module may have been edited after it was imported.
 """
 
 import dis
@@ -10,7 +10,8 @@ import re
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cache, partial
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -24,6 +25,7 @@ import torch
 from recbole_gencf.models.properties import ancestors
 
 _PACKAGES = {"recbole_gencf": Path(__file__).parent.parent, "recbole": Path(recbole.__file__).parent}
+_LIBRARIES = ("torch", "numpy", "scipy", "pandas", "scikit-learn", "implicit")  # those that compute results
 # What Python itself puts into a class, and may change as the class is used or moved within its file.
 _BOOKKEEPING = {
     "__dict__",
@@ -48,14 +50,19 @@ def _packages_digest() -> str:
 _PACKAGES_AT_IMPORT = _packages_digest()  # after an edit, this process may run the old files or the new
 
 
+@cache
+def _versions() -> list[list[str]]:
+    return [[each.version for each in distributions(name=name)] for name in _LIBRARIES]
+
+
 def code_digest(model_class: type) -> str:
-    """Covers this package, RecBole, torch's version, the class and its ancestors, and the user's code that they use."""
+    """Covers this package, RecBole, `_LIBRARIES`, the class and its ancestors, and the user's code that they use."""
     classes = dict.fromkeys(parent for each in (model_class, *ancestors(model_class)) for parent in each.__mro__)
     walk = _Walk({each.__module__.partition(".")[0] for each in classes} - {"torch", *sys.stdlib_module_names})
     # A notebook may also assign its own method to a shipped class.
     patches = [[each for each in vars(owner).items() if walk.is_users(_module_of(each[1]))] for owner in classes]
     described = walk.describe([*classes, *patches])
-    return _digest(repr([_PACKAGES_AT_IMPORT, _packages_digest(), torch.__version__, described]).encode())
+    return _digest(repr([_PACKAGES_AT_IMPORT, _packages_digest(), _versions(), described]).encode())
 
 
 def object_digest(value: Any) -> str:

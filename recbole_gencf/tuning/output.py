@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recbole_gencf.errors import UserError
-from recbole_gencf.files import check_output, check_writable, staged
+from recbole_gencf.files import check_output, check_writable, copy_access, staged
 from recbole_gencf.tuning.records import digest
 
 
@@ -38,12 +38,14 @@ class OutputFolder:
         archive = self.path / "archive" / f"{label}-{digest(texts)[:8]}".lstrip("-")
         for name, text in texts.items():
             if not (archive / name).exists():
-                _write(archive / name, text)
+                _write(archive / name, text, like=self.path / name)
         self.check(texts)  # a file may have appeared during the work
         for name, text in texts.items():
-            _write(self.path / name, text)
+            _write(self.path / name, text, like=self.path / name)
 
 
-def _write(file: Path, text: str) -> None:
+def _write(file: Path, text: str, like: Path) -> None:
     with staged(file) as scratch:
+        scratch.touch()
+        copy_access(like, scratch)  # the copy of a private file is private too
         scratch.write_bytes(text.encode(errors="backslashreplace"))

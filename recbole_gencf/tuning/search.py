@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from recbole_gencf.errors import UserError, needs_extra
+from recbole_gencf.errors import UserError
 from recbole_gencf.settings.rules import choice, optional, whole
 from recbole_gencf.tuning.space import Draw, Space
 
@@ -34,15 +34,12 @@ class Search:
             raise UserError(f"The search has more than the limit of {MAX_TRIALS:,} trials. Give a smaller --max_evals.")
         if self.on_grid:
             self.planned += _grid_sample(space, self.size - len(self.planned), seed)
-        else:
-            with needs_extra("tune"):
-                import hyperopt  # noqa: F401
 
     def propose(self, number: int, losses: list[tuple[Draw, float]]) -> Draw:
         """The draw of trial `number`, given the draws and losses of the trials that have succeeded."""
         if number < len(self.planned):
             return self.planned[number]
-        from hyperopt import JOB_STATE_DONE, Domain, hp, rand, tpe
+        from hyperopt import JOB_STATE_DONE, Domain, hp, rand, tpe  # slow to import
         from hyperopt.fmin import generate_trials_to_calculate
 
         ranges = {

@@ -11,6 +11,7 @@ from recbole_gencf.errors import UserError, unknown
 from recbole_gencf.models.properties import lineage
 from recbole_gencf.settings.shipped import shipped
 from recbole_gencf.settings.yaml_text import parse_value, plain
+from recbole_gencf.training.request import PROTOCOL
 
 MAX_BYTES = 100_000
 _RANGES = {"uniform": 2, "loguniform": 2, "quniform": 3}  # how many numbers each takes
@@ -59,13 +60,23 @@ def shipped_space(model_class: type) -> str | None:
     return next((name for name in names if name in shipped("search")), None)
 
 
+def without_fixed(space: Space, settings: dict[str, Any], model_class: type) -> Space:
+    """The part of a space that `settings` leave open."""
+    by_model = settings.get("model_settings") or {}
+    fixed = {*settings, *(key for name in lineage(model_class) for key in by_model.get(name, ()))}
+    return {key: dimension for key, dimension in space.items() if key not in fixed}
+
+
 def read_space(source: SpaceSource) -> Space:
     """From a file of `key kind values` lines, a shipped space's name, or `{key: choices or "kind values"}`."""
     space = _from_mapping(source) if isinstance(source, Mapping) else _from_file(str(source))
     if not space:
         raise UserError(f"The search space {source} names no setting to search.")
-    if fixed := sorted(space.keys() & {"model", "dataset"}):
-        raise UserError(f"A search has one {fixed[0]}. Take it out of the search space, and search once for each.")
+    if fixed := [key for key in space if key.partition(".")[0] in ("model", *PROTOCOL)]:
+        raise UserError(
+            f"A search has one {fixed[0]}, so that its trials' scores can be compared. "
+            "Take it out of the search space, and search once for each value."
+        )
     return space
 
 

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from recbole.config import Config
 from tqdm import tqdm
 
 from recbole_gencf.errors import UserError
 from recbole_gencf.training.fitting import Run, fit
+from recbole_gencf.training.protocol import check_split
 from recbole_gencf.training.request import Request
 from recbole_gencf.training.splits import Splits
 from recbole_gencf.tuning.records import Record, failure, read_record, run_key, write_record
@@ -16,6 +18,10 @@ from recbole_gencf.tuning.search import Search
 from recbole_gencf.tuning.space import Draw, settings_of
 
 log = logging.getLogger(__name__)
+
+
+def validates(config: Config, splits: Splits) -> bool:
+    return len(splits.parts(config)[1]) > 0 and config["eval_step"] > 0
 
 
 def run_trial(
@@ -38,7 +44,8 @@ class Trials:
     def __init__(self, request: Request, search: Search, splits: Splits, code: str, tool: str = "hyperopt") -> None:
         self.request, self.search, self.splits, self.config = request, search, splits, request.config()
         request.check_keys([self.config], search.space)  # a mistyped key would fail every trial
-        if not len(splits.parts(self.config)[1]) or self.config["eval_step"] == 0:
+        check_split(self.config, splits.parts(self.config))
+        if not validates(self.config, splits):
             raise UserError("Tuning needs validation rows, and an eval_step of 1 or more.")
         space = [(key, each.kind, each.values) for key, each in search.space.items()]
         data = splits.dataset(self.config).digest

@@ -11,6 +11,7 @@ from recbole.config import Config
 from recbole_gencf.errors import UserError
 from recbole_gencf.settings.options import OPTIONS
 from recbole_gencf.settings.rules import choice
+from recbole_gencf.settings.yaml_text import merged
 from recbole_gencf.training.fitting import Run, fit, to_test
 from recbole_gencf.training.request import Request
 from recbole_gencf.training.splits import Splits
@@ -19,7 +20,7 @@ from recbole_gencf.tuning.output import OutputFolder
 from recbole_gencf.tuning.records import digest, read_record, write_record
 from recbole_gencf.tuning.result import Tuned
 from recbole_gencf.tuning.search import Search
-from recbole_gencf.tuning.space import SpaceSource, read_space, shipped_space
+from recbole_gencf.tuning.space import Space, SpaceSource, read_space, shipped_space, without_fixed
 from recbole_gencf.tuning.trials import Trials
 
 log = logging.getLogger(__name__)
@@ -42,19 +43,17 @@ def tune(
     if choice(["hyperopt", "ray"])("tool", tool) != "ray" and ray_address:
         raise UserError("ray_address is for a search on Ray. Add --tool=ray.")
     config = request.config()
-    source = shipped_space(config.model_class) if params_file is None else params_file
-    if source is None:
-        raise UserError(f"No search space ships for {config['model']}. Name your own with --params_file.")
-    search = Search(read_space(source), algo, max_evals, config["seed"])
+    search = Search(_space(request, config, params_file), algo, max_evals, config["seed"])
     trials = Trials(request, search, Splits(request.data), code_digest(config.model_class), tool)
     title, folder = f"{config['model']}-{config['dataset']}", None
     if output is not None or always_keep:
         default = Path(config["checkpoint_dir"], f"tune-{title}-{trials.key[:8]}")
-        inputs = [*request.inputs, *([Path(source)] if isinstance(source, str | PathLike) else [])]
+        inputs = [*request.inputs, *([Path(params_file)] if isinstance(params_file, str | PathLike) else [])]
         folder = OutputFolder(default if output is None else Path(output), inputs)
         folder.check([BEST])
         trials.keep_in(folder.path)
 
+    log.info(f"Searching {', '.join(search.space)} in {search.size} trials.")
     try:
         winner = _run(trials, tool, ray_address)
         chosen = request.with_settings(**trials.best_params)
@@ -79,6 +78,17 @@ def tune(
         trials=[{k: v for k, v in trial.items() if k != "draw"} for _, trial in sorted(trials.records.items())],
         settings=settings,
     )
+
+
+def _space(request: Request, config: Config, source: SpaceSource | None) -> Space:
+    """A space that the user names is searched whole. The default one leaves out the settings that were typed."""
+    if source is not None:
+        return read_space(source)
+    if not (name := shipped_space(config.model_class)):
+        raise UserError(f"No search space ships for {config['model']}. Name your own with --params_file.")
+    if not (space := without_fixed(read_space(name), merged(request.typed), config.model_class)):
+        raise UserError(f"You have set all that the search space {name} holds. Leave some out, or give --params_file.")
+    return space
 
 
 def _run(trials: Trials, tool: str, ray_address: str | None) -> Run | None:
