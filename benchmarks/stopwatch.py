@@ -65,7 +65,7 @@ class Stopwatch:
         from recbole.utils import get_model
 
         from recbole_gencf.core.guidance import Guided
-        from recbole_gencf.host.trainer import CarefulTrainer
+        from recbole_gencf.host.trainer import CheckpointingTrainer
         from recbole_gencf.training import train
 
         self._watch(get_model(model), "__init__", "build")
@@ -73,7 +73,7 @@ class Stopwatch:
         self._watch(Trainer, "_valid_epoch", "validation")
         self._watch(Guided, "finish", "guide")
         self._watch(train, "export", "write")
-        for trainer in (Trainer, CarefulTrainer):
+        for trainer in (Trainer, CheckpointingTrainer):
             self._watch(trainer, "_save_checkpoint", "write")
             self._watch(trainer, "evaluate", "test")
             if not test:

@@ -4,16 +4,26 @@ import copy
 from typing import Any
 
 from recbole.config import Config
+from recbole.utils.argument_list import dataset_arguments
 
 from recbole_gencf.errors import UserError
 from recbole_gencf.host.keys import refuse_idle_keys
+from recbole_gencf.settings.options import keys_affecting
 
-# How rows are merged and ordered before a split. A checkpoint keeps its version, and so its split. It also marks
-# the settings of our models and commands, whose data set is a `FastDataset`.
-DATA_VERSION = 2
+# How rows are merged and ordered before a split. A checkpoint keeps its version, and so its split.
+DATA_VERSION_KEY, DATA_VERSION = "gencf_data_version", 2
+
+# The settings that decide the data set, and the further ones that decide its split.
+READING_KEYS = (*dataset_arguments, "data_path", "encoding", "clean_data", "repeatable", DATA_VERSION_KEY)
+SPLITTING_KEYS = tuple(dict.fromkeys([*keys_affecting("split"), "natural_noise"]))
 
 
-class _LiteralConfig(Config):
+def uses_own_parts(config: Any) -> bool:
+    """Whether the settings are for one of our models, or for a run of our commands."""
+    return DATA_VERSION_KEY in config
+
+
+class LiteralConfig(Config):
     """The stock class reads `sys.argv`, and passes every string to `eval`."""
 
     def _load_cmd_line(self) -> dict[str, Any]:
@@ -23,18 +33,19 @@ class _LiteralConfig(Config):
         return config_dict
 
     def _get_final_config_dict(self) -> dict[str, Any]:
-        self.internal_config_dict["data_version"] = DATA_VERSION
+        self.internal_config_dict[DATA_VERSION_KEY] = DATA_VERSION
         return super()._get_final_config_dict()
 
 
 def literal_config(model: str | type, dataset: str, settings: dict[str, Any]) -> Config:
     """The settings of one of our commands' runs. `model` is a name or a RecBole model class."""
     try:
-        config = _LiteralConfig(model, dataset, config_dict=settings)
+        config = LiteralConfig(model, dataset, config_dict=settings)
     except (ValueError, TypeError, RuntimeError) as error:  # RecBole's own checks
         raise UserError(str(error)) from error
     config.__class__ = Config  # so that checkpoints hold the stock class
-    refuse_idle_keys(config)
+    if DATA_VERSION_KEY not in settings:  # a checkpoint's settings are as its run had them
+        refuse_idle_keys(config)
     return config
 
 

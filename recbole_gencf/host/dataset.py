@@ -2,6 +2,7 @@
 
 import hashlib
 from logging import getLogger
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,11 @@ from recbole.data.dataset import Dataset
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource
 
+from recbole_gencf.data.imported import events_file
 from recbole_gencf.data.limits import check_id_lengths
 from recbole_gencf.errors import UserError
 from recbole_gencf.host import parts, reading, splitting
+from recbole_gencf.host.config import DATA_VERSION_KEY
 
 
 class FastDataset(Dataset):
@@ -27,6 +30,7 @@ class FastDataset(Dataset):
     inter_feat: Any
     file_size_list: list[int]
     digest: str  # of the bytes or the table that were read
+    origin: Any  # what a cached copy was made from
     rejected: pd.DataFrame  # user_id and item_id, as text, of the rows that `val_interval` removed
 
     def __init__(self, config: Any, table: pd.DataFrame | None = None) -> None:
@@ -39,7 +43,11 @@ class FastDataset(Dataset):
     @property
     def _as_in_format_1(self) -> bool:
         """A checkpoint fits only the split that it was trained on: float32 times, and the last of repeated rows."""
-        return self.config["data_version"] == 1
+        return self.config[DATA_VERSION_KEY] == 1
+
+    @property
+    def _keeps_repeats(self) -> bool:
+        return bool(self.config["repeatable"]) and not self._as_in_format_1
 
     def _load_data(self, token: str, dataset_path: str) -> None:
         if self._table is None:
@@ -49,6 +57,8 @@ class FastDataset(Dataset):
         self.field2source |= {self.uid_field: FeatureSource.USER_ID, self.iid_field: FeatureSource.ITEM_ID}
 
     def _load_feat(self, filepath: str, source: Any) -> pd.DataFrame | None:
+        if source is FeatureSource.INTERACTION and self._keeps_repeats and not self.benchmark_filename_list:
+            filepath = str(events_file(Path(filepath).parent, self.dataset_name))
         table = reading.load_file(self, filepath, source, self._digest)
         if source is FeatureSource.INTERACTION:
             self._check_id_columns(() if table is None else table.columns, filepath)
@@ -83,7 +93,7 @@ class FastDataset(Dataset):
         super()._remove_duplication()
         for field in (self.uid_field, self.iid_field):  # hashed once here, ids are numbers to the steps that follow
             self.inter_feat[field] = pd.Categorical.from_codes(*pd.factorize(self.inter_feat[field]))
-        if self.config["clean_data"] and (self._as_in_format_1 or not self.config["repeatable"]):
+        if self.config["clean_data"] and not self._keeps_repeats:
             self._merge_repeats()
 
     def _merge_repeats(self) -> None:
@@ -171,6 +181,9 @@ class FastDataset(Dataset):
 
     def split_by_ratio(self, ratios: list[float], group_by: str | None = None) -> list[Dataset]:
         return super().split_by_ratio(ratios) if group_by is None else splitting.by_ratio(self, ratios, group_by)
+
+    def leave_one_out(self, group_by: str, leave_one_mode: str) -> list[Dataset]:
+        return splitting.leave_one_out(self, group_by, leave_one_mode)
 
     def build(self) -> list[Dataset]:
         self._change_feat_format()

@@ -20,13 +20,20 @@ def choose_device(config: Any, local_rank: int = 0) -> torch.device:
     if not (config["use_gpu"] and cards and torch.cuda.is_available()):
         return torch.device("cpu")
     card = cards[local_rank] if local_rank < len(cards) else str(local_rank)
-    if not card.isdigit() or int(card) >= torch.cuda.device_count():
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").replace(" ", "").split(",")
+    if not _is_position(card) and card in visible:  # the machine's own number, which is what RecBole takes
+        card = str(visible.index(card))
+    if not _is_position(card):
         raise UserError(
             f"There is no GPU {card}: {torch.cuda.device_count()} are visible, and gpu_id counts them from 0. "
             "Change gpu_id or nproc, or set use_gpu=False."
         )
     torch.cuda.set_device(int(card))
     return torch.device("cuda", int(card))
+
+
+def _is_position(card: str) -> bool:
+    return card.isdigit() and int(card) < torch.cuda.device_count()
 
 
 def join_group(config: Any, local_rank: int, **where: Any) -> None:

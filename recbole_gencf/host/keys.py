@@ -1,13 +1,16 @@
 """Settings that RecBole accepts and then ignores, so that a run would report on another experiment than was meant."""
 
+from collections.abc import Iterator
+from logging import getLogger
 from typing import Any
 
 from recbole.utils import InputType
 
 from recbole_gencf.errors import UserError
+from recbole_gencf.settings.options import OPTIONS
 
 _VAL_INTERVAL = "val_interval, such as {rating: '[4,inf)'}"
-_REPLACED = {  # by RecBole 1.0
+_REPLACED = {  # keys of earlier RecBoles, which older tutorials still show
     "eval_setting": "eval_args, such as {order: TO, split: {LS: valid_and_test}, mode: full}",
     "split_ratio": "eval_args, such as {split: {RS: [0.8, 0.1, 0.1]}}",
     "leave_one_num": "eval_args, such as {split: {LS: valid_and_test}}",
@@ -20,17 +23,31 @@ _REPLACED = {  # by RecBole 1.0
 
 
 def refuse_idle_keys(config: Any) -> None:
-    """Name the key that does what an ignored one was meant to do."""
-    if config["data_version"] == 1:  # a run that began when they were let through
-        return
+    """For our commands."""
+    if found := list(_idle_keys(config)):
+        raise UserError(" ".join(found))
+
+
+def warn_of_idle_keys(config: Any) -> None:
+    """For our models under RecBole's entry points, where one file of settings may serve other models too."""
+    found = list(_idle_keys(config))
+    for key, option in OPTIONS.items():
+        if option.commands_only and config[key] not in (None, option.default):
+            found.append(f"{key} does nothing under RecBole. Use `recbole-gencf train --{key}=...`, or `fit`.")
+    for message in found:
+        getLogger(__name__).warning(message)
+
+
+def _idle_keys(config: Any) -> Iterator[str]:
+    """For each, a message that names the key which does what was meant."""
     for key, successor in _REPLACED.items():
         if config[key] is not None:
-            raise UserError(f"{key} has done nothing since RecBole 1.0. Use {successor}.")
+            yield f"{key} does nothing in this RecBole. Use {successor}."
     if isinstance(config["split"], dict) or config["order"] in ("RO", "TO"):
-        raise UserError("split and order do nothing on their own. Put them inside eval_args.")
+        yield "split and order do nothing on their own. Put them inside eval_args."
     for field, lowest in (config["threshold"] or {}).items():
         if field not in (config["val_interval"] or {}) and not _uses_labels(config):
-            raise UserError(
+            yield (
                 "threshold only labels rows, and labels count only with eval_args.mode=labeled. To learn from the "
                 f"rows with a high {field} alone, use val_interval={{{field}: '[{lowest},inf)'}}."
             )

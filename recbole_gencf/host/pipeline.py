@@ -10,21 +10,19 @@ import pandas as pd
 from recbole.config import Config
 from recbole.data import utils as recbole_data
 from recbole.utils import init_seed
-from recbole.utils.argument_list import dataset_arguments
 
 from recbole_gencf.host import loaders
+from recbole_gencf.host.caches import cached_dataset
 from recbole_gencf.host.dataset import FastDataset
+from recbole_gencf.host.model_trainers import trainer_for
 from recbole_gencf.host.parts import merge_first, subset
-from recbole_gencf.host.trainer import trainer_for
-
-# The settings that decide the data set, and the further ones that decide its split.
-READING_KEYS = (*dataset_arguments, "data_path", "encoding", "clean_data", "repeatable", "data_version")
-SPLITTING_KEYS = ("seed", "eval_args", "valid_ratio", "random_noise", "natural_noise")
+from recbole_gencf.models.base import HistoryRecommender, interaction_rows
+from recbole_gencf.models.provenance import Provenance
 
 
 def read_dataset(config: Config, table: pd.DataFrame | None = None) -> FastDataset:
     """The filtered and numbered rows of the data set's files, or of `table`."""
-    dataset = FastDataset(config, table)
+    dataset = cached_dataset(config) if table is None else FastDataset(config, table)
     dataset._change_feat_format()
     return dataset
 
@@ -54,9 +52,12 @@ def build_loaders(config: Config, parts: list[FastDataset]) -> list[Any]:
 
 def build_model(config: Config, train: FastDataset) -> Any:
     init_seed(config["seed"], config["reproducibility"])
-    return config.model_class(config, train).to(config["device"])
+    model = config.model_class(config, train).to(config["device"])
+    if not isinstance(model, HistoryRecommender):  # ours take note of their data themselves
+        model.provenance = Provenance.of(train, interaction_rows(train))
+    return model
 
 
 def build_trainer(config: Config, model: Any, files: bool = True) -> Any:
     """Without `files`, the trainer makes no folder, TensorBoard log or checkpoint."""
-    return trainer_for(config, model)
+    return trainer_for(config, model, files)

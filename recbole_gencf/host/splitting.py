@@ -1,4 +1,4 @@
-"""RecBole's splits by ratio and by time, with no loop over rows, and what a split needs of the data."""
+"""RecBole's splits by ratio, by leaving one out and by time, with no loop over rows, and what they need of data."""
 
 from collections.abc import Callable
 
@@ -9,6 +9,7 @@ from recbole.data.dataset import Dataset
 
 from recbole_gencf.errors import UserError
 from recbole_gencf.host.parts import subset
+from recbole_gencf.settings.rules import choice
 
 
 def check_columns(dataset: Dataset) -> None:
@@ -41,6 +42,14 @@ def by_ratio(dataset: Dataset, ratios: list[float], group_by: str) -> list[Datas
         return np.array([dataset._calcu_split_ids(size, shares) for size in distinct])[size_of_group]
 
     return _cut_groups(dataset, group_by, cuts, np.zeros(len(dataset), dtype=bool))
+
+
+def leave_one_out(dataset: Dataset, group_by: str, mode: str) -> list[Dataset]:
+    """`LS`: each group's last rows are held out, but never its only one."""
+    cuts_from_end = {"valid_and_test": [2, 1], "valid_only": [1, 0], "test_only": [1, 1]}
+    from_end = cuts_from_end[choice(cuts_from_end)("eval_args.split.LS", mode)]
+    none_late = np.zeros(len(dataset), dtype=bool)
+    return _cut_groups(dataset, group_by, lambda sizes, _: np.maximum(sizes[:, None] - from_end, 1), none_late)
 
 
 def by_time(dataset: Dataset) -> list[Dataset]:

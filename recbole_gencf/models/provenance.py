@@ -7,11 +7,15 @@ from typing import Any
 from recbole_gencf.errors import UserError
 from recbole_gencf.ops.rows import Rows
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+def rows_digest(rows: Rows) -> str:
+    return _digest(rows.keys.numpy().astype("<i8", copy=False).tobytes())
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,7 @@ class Provenance:
     @classmethod
     def of(cls, dataset: Any, histories: Rows) -> "Provenance":
         items, users = (dataset.field2id_token[field].tolist() for field in (dataset.iid_field, dataset.uid_field))
-        rows = histories.keys.numpy().astype("<i8", copy=False).tobytes()
-        return cls(_digest("\n".join(items).encode()), _digest("\n".join(users).encode()), _digest(rows))
+        return cls(_digest("\n".join(items).encode()), _digest("\n".join(users).encode()), rows_digest(histories))
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -45,4 +48,5 @@ class Provenance:
             raise UserError(
                 "The checkpoint does not match the data: it was trained on other rows, so some test rows may be known "
                 "to it. Use the same data file, seed and split, with init_seed called before data_preparation."
+                + (" With settings of your own, add gencf_data_version=1." if stored["format"] == 1 else "")
             )

@@ -23,7 +23,7 @@ DEFAULT_MODEL = "GuidedMaskCF"
 def recbole_class(model: str | type) -> type:
     """The model's class, registered, so that RecBole finds its defaults and checkpoints find it by name."""
     if not names_a_class(model):
-        return get_model(_general_name(str(model)))
+        return REGISTERED.get(str(model)) or get_model(_general_name(str(model)))
     model_class = named_class(model)
     name = model_class.__name__
     if name in (*MODELS, *recbole_models()) and not _is_shipped(model_class):

@@ -6,7 +6,7 @@ from typing import Any
 from recbole.config import Config
 
 from recbole_gencf.host import pipeline
-from recbole_gencf.host.config import changed
+from recbole_gencf.host.config import READING_KEYS, SPLITTING_KEYS, changed
 from recbole_gencf.host.dataset import FastDataset
 from recbole_gencf.host.parts import merge_first
 from recbole_gencf.training.protocol import check_cutoffs, check_split, describe
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 def data_key(config: Config) -> str:
     """Equal for two runs just when they get the same split."""
-    return repr([config[key] for key in (*pipeline.READING_KEYS, *pipeline.SPLITTING_KEYS)])
+    return repr([config[key] for key in (*READING_KEYS, *SPLITTING_KEYS)])
 
 
 class Splits:
@@ -31,7 +31,7 @@ class Splits:
 
     def dataset(self, config: Config) -> FastDataset:
         """All the rows that pass the filters, and no added noise."""
-        key = repr([config[key] for key in pipeline.READING_KEYS])
+        key = repr([config[key] for key in READING_KEYS])
         if self._read is None or self._read[0] != key:
             if self.data is None:
                 download_if_missing(config)

@@ -8,11 +8,9 @@ import inspect
 import itertools
 import os
 import sys
-from collections.abc import Callable
-from importlib.machinery import ModuleSpec
-from importlib.util import find_spec, module_from_spec
+from importlib.util import find_spec
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -29,12 +27,17 @@ from scipy import sparse
 from recbole_gencf.data.downloads.download import SOURCES, download
 from recbole_gencf.errors import unknown
 from recbole_gencf.host import distributed
-from recbole_gencf.host.checkpoints import read_checkpoint
+from recbole_gencf.host.checkpoints import note_as_written, read_checkpoint, restore
+from recbole_gencf.host.config import uses_own_parts
 from recbole_gencf.host.names import REGISTERED, recbole_models
-from recbole_gencf.host.patching import around, replaced
-from recbole_gencf.models.base import HistoryRecommender
+from recbole_gencf.host.patching import Stock, around, replace, replaced, stand_in_module
 
-Stock = Callable[..., Any]
+_READ_CHECKPOINTS = [
+    "recbole.trainer.trainer",
+    *(f"recbole.model.general_recommender.{name}" for name in ("convncf", "nais", "neumf", "ract")),
+    "recbole.model.context_aware_recommender.kd_dagfm",
+    "recbole.model.sequential_recommender.s3rec",
+]
 
 
 def numpy_aliases() -> None:
@@ -70,28 +73,32 @@ def kmeans_import() -> None:
         raise ImportError("LDiffRec needs a library that RecBole does not install: pip install kmeans-pytorch")
 
     if recbole.__version__ == "1.2.0" and not find_spec("kmeans_pytorch"):
-        sys.modules["kmeans_pytorch"] = module_from_spec(ModuleSpec("kmeans_pytorch", None))
-        vars(sys.modules["kmeans_pytorch"])["kmeans"] = kmeans
+        vars(stand_in_module("kmeans_pytorch"))["kmeans"] = kmeans
 
 
-class _TorchWithAllowList(wrapt.ObjectProxy):
-    load = staticmethod(read_checkpoint)
+class _TorchForCheckpoints(wrapt.ObjectProxy):
+    @staticmethod
+    def load(f: Any, map_location: Any = None, *args: Any, **options: Any) -> Any:
+        return read_checkpoint(f, map_location)
 
-
-def _load_data_and_model(model_file: str, data_path: str | None = None) -> Any:
-    from recbole_gencf.host.checkpoints import restore
-
-    return restore(model_file, data_path)
+    @staticmethod
+    def save(obj: Any, f: Any, *args: Any, **options: Any) -> None:
+        torch.save(obj, f, *args, **options)
+        if isinstance(f, str | os.PathLike):
+            note_as_written(os.fspath(f))
 
 
 def checkpoint_loading() -> None:
     """From 2.6, torch refuses RecBole's checkpoints. Ours also need their data found and checked, on any torch."""
+
+    def give_proxy(module: ModuleType) -> None:
+        vars(module)["torch"] = _TorchForCheckpoints(torch)
+
     if torch.__version__ >= "2.6":
-        vars(recbole.trainer.trainer)["torch"] = _TorchWithAllowList(torch)
-    if quick_start := sys.modules.get("recbole.quick_start"):
-        # The function changes in place, so that a name imported before the plugin is mended too.
-        function = quick_start.load_data_and_model
-        function.__code__, function.__defaults__ = _load_data_and_model.__code__, (None,)
+        for module in _READ_CHECKPOINTS:
+            wrapt.register_post_import_hook(give_proxy, module)
+    if quick_start := sys.modules.get("recbole.quick_start.quick_start"):
+        replace(quick_start, "load_data_and_model", restore)
 
 
 def dok_update() -> None:
@@ -166,7 +173,14 @@ def downloads() -> None:
             download(dataset.dataset_name, folder.parent)
         distributed.gather(None)
 
+    def load_data(stock: Stock, dataset: Dataset, name: str, folder: str) -> None:
+        # RecBole takes any folder for a finished download, even one with only the publisher's own file.
+        if name in SOURCES and os.path.isdir(folder) and not any(Path(folder).glob("*.inter")):
+            dataset._download()
+        stock(dataset, name, folder)
+
     around(Dataset, "_download", fetch)
+    around(Dataset, "_load_data", load_data)
 
 
 def unknown_model() -> None:
@@ -188,15 +202,15 @@ def devices() -> None:
     """RecBole overwrites CUDA_VISIBLE_DEVICES, ignores `use_gpu=False`, and knows only NCCL."""
 
     def init_device(stock: Stock, config: Config) -> None:
-        if "local_rank" not in config:
+        if not uses_own_parts(config):  # a project may count on that
+            stock(config)
+        elif "local_rank" not in config:
             config["single_spec"], config["local_rank"] = True, 0
             config["device"] = distributed.choose_device(config)
-        elif issubclass(config.model_class, HistoryRecommender):
+        else:
             rank, address = config["local_rank"] + config["offset"], f"tcp://{config['ip']}:{config['port']}"
             where = {"rank": rank, "world_size": config["world_size"], "init_method": address}
             distributed.join_group(config, config["local_rank"], **where)
-        else:
-            stock(config)
 
     around(Config, "_init_device", init_device)
 
