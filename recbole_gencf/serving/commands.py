@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from recbole_gencf.data.options import AUTO, ReadOptions
-from recbole_gencf.errors import UserError
 from recbole_gencf.files import check_output, is_stream
 from recbole_gencf.serving.folder import MANIFEST, check_target
 from recbole_gencf.serving.id_lists import listed_ids, named_file
