@@ -42,7 +42,10 @@ def test_a_row_that_moves_between_given_parts_makes_a_new_run(monkeypatch):
 
 
 def test_another_order_of_events_in_a_table_makes_a_new_run(monkeypatch):
-    events, made = pd.DataFrame(communities(), columns=["user_id", "item_id"]), counted(monkeypatch, comparing, "measure")
+    events, made = (
+        pd.DataFrame(communities(), columns=["user_id", "item_id"]),
+        counted(monkeypatch, comparing, "measure"),
+    )
     for step in (1, 1, -1):
         timed = events.assign(timestamp=1_700_000_000 + step * events.index)
         compare("EASE", data=timed, dataset=None, eval_args={"order": "TO"})
@@ -82,10 +85,16 @@ def test_a_models_settings_reach_its_guided_form_as_in_train():
 def test_each_users_figures_are_that_users_own(mode):
     # Users with an odd number have their last item to themselves, so only the others' can be found.
     rows = [(user, item, 0) for user in range(40) for item in (f"a{user}", f"b{user}")]
-    rows += [(user, f"c{user}" if user % 2 else "hit", 1) for user in range(40)] + [(f"x{n}", "hit", 0) for n in range(9)]
-    given_split(train=[row[:2] for row in rows if not row[2]], valid=[(0, "a1")], test=[r[:2] for r in rows if r[2]][::-1])
+    rows += [(user, f"c{user}" if user % 2 else "hit", 1) for user in range(40)] + [
+        (f"x{n}", "hit", 0) for n in range(9)
+    ]
+    given_split(
+        train=[row[:2] for row in rows if not row[2]], valid=[(0, "a1")], test=[r[:2] for r in rows if r[2]][::-1]
+    )
     metrics = ["Recall", "AveragePopularity", "TailPercentage"]
-    result = compare("Pop", dataset="given", topk=[1], valid_metric="Recall@1", metrics=metrics, eval_args={"mode": mode})
+    result = compare(
+        "Pop", dataset="given", topk=[1], valid_metric="Recall@1", metrics=metrics, eval_args={"mode": mode}
+    )
     per_user = result.per_user.set_index("user_id").drop(columns=["model", "seed"])
     assert per_user["recall@1"].to_dict() == {str(user): 1 - user % 2 for user in range(40)}
     assert per_user.mean().to_dict() == pytest.approx(result.summary.loc["Pop", per_user.columns].to_dict(), abs=1e-4)
@@ -155,7 +164,9 @@ def test_a_private_result_and_its_copy_stay_private():
     Path("search/best.yaml").chmod(0o600)
     earlier = set(Path("search").rglob("best.yaml")) - {Path("search/best.yaml")}
     tune({"n_steps": [4]})
-    assert [stat.S_IMODE(file.stat().st_mode) for file in set(Path("search").rglob("best.yaml")) - earlier] == [0o600] * 2
+    assert [stat.S_IMODE(file.stat().st_mode) for file in set(Path("search").rglob("best.yaml")) - earlier] == [
+        0o600
+    ] * 2
 
 
 @pytest.mark.parametrize("target", ["dataset/toy/toy.inter", "space.hyper", "out/best.yaml", "out"])

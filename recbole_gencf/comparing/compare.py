@@ -135,7 +135,9 @@ def _outcome(plan: Plan, splits: Splits, trials: int | None) -> Outcome:
     if not len(parts[2]):
         raise UserError("The split leaves no test rows to compare on. Check the data and eval_args.split.")
     if plan.config["eval_step"] and not validates(plan.config, splits):
-        log.warning(f"No row is left for validation, so {plan.entry.name} will run all its epochs. See eval_args.split.")
+        log.warning(
+            f"No row is left for validation, so {plan.entry.name} will run all its epochs. See eval_args.split."
+        )
     dataset, baseline = splits.dataset(plan.config), plan.entry.baseline
     baseline = not issubclass(plan.config.model_class, HistoryRecommender) if baseline is None else baseline
     return Outcome(plan.entry.name, plan.config, baseline, describe(plan.config, dataset), dataset.digest, trials)

@@ -70,7 +70,9 @@ def _at_each_cutoff(metric: Any, collected: Any) -> np.ndarray:
     used = metric.used_info(collected)
     if isinstance(metric, TopkMetric):
         return metric.metric_info(*used[: len(inspect.signature(metric.metric_info).parameters)])
-    return metric.metric_info(metric.get_pop(*used) if isinstance(metric, AveragePopularity) else metric.get_tail(*used))
+    return metric.metric_info(
+        metric.get_pop(*used) if isinstance(metric, AveragePopularity) else metric.get_tail(*used)
+    )
 
 
 def _third_of_item(train: Any) -> Tensor:

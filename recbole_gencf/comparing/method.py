@@ -46,7 +46,7 @@ def settings_table(outcomes: list[Outcome]) -> Table:
     rows = []
     for each in outcomes:
         seeds = ", ".join(str(run["seed"]) for run in each.done)
-        settings = ", ".join(f"{key}={_as_typed(each.config[key])}" for key in _model_keys(each.config))
+        settings = ", ".join(f"{key}={as_typed(each.config[key])}" for key in _model_keys(each.config))
         rows.append([each.name, each.config["model"], seeds, str(each.config["device"]), settings])
     libraries = ", ".join(f"{name} {version}" for name, version in versions().items())
     return Table(["model", "class", "seeds", "device", "settings"], rows, notes=[f"Versions: {libraries}."])
@@ -62,8 +62,10 @@ def _model_keys(config: Config) -> list[str]:
     return list(dict.fromkeys([*own, *(_TRAINING + rare if trains else ())]))
 
 
-def _as_typed(value: Any) -> str:
-    return yaml.dump(value, default_flow_style=True, width=10**6).removesuffix("...\n").strip()
+def as_typed(value: Any) -> str:
+    """A setting's value as it is written on the command line."""
+    text = yaml.dump(value, default_flow_style=True, sort_keys=False, width=10**6).removesuffix("...\n").strip()
+    return "~" if value is None else text
 
 
 def invocation(request: Request, study: Study, source: StudySource | None, **options: Any) -> str:
@@ -74,7 +76,7 @@ def invocation(request: Request, study: Study, source: StudySource | None, **opt
         return _call(request, study, {"study": source, "config_files": files or None, **options})
     flags = {"models": None if source else ",".join(map(str, models)), "study": source}
     flags |= {"config_files": shlex.join(files) or None, **options}
-    flags |= {key: value if isinstance(value, str) else _as_typed(value) for key, value in request.typed.items()}
+    flags |= {key: value if isinstance(value, str) else as_typed(value) for key, value in request.typed.items()}
     words = [f"--{key}={value}" for key, value in flags.items() if value is not None]
     return shlex.join(["recbole-gencf", "compare", *words, "--output=report"])
 
@@ -92,7 +94,9 @@ def _call(request: Request, study: Study, options: dict[str, Any]) -> str:
     if options["study"] is None:
         words.append(f"models=[{', '.join(map(_in_python, study.entries))}]")
     given = {key: value for key, value in options.items() if value is not None} | typed
-    words += [f"{key}={value!r}" if key.isidentifier() else f"**{ {key: value} }" for key, value in plain(given).items()]
+    words += [
+        f"{key}={value!r}" if key.isidentifier() else f"**{ {key: value} }" for key, value in plain(given).items()
+    ]
     return f"recbole_gencf.compare({', '.join(words)}, output='report')"
 
 

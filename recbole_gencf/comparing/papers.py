@@ -29,6 +29,8 @@ def published(config: Config) -> dict[str, Any]:
         return {}
     protocol = read_yaml(shipped("dataset")[config["dataset"]])
     filters = ("val_interval", "user_inter_num_interval", "item_inter_num_interval", "benchmark_filename")
-    same_rows = all(config[key] == protocol[key] if key in protocol else config[key] in (None, "[0,inf)") for key in filters)
+    same_rows = all(
+        config[key] == protocol[key] if key in protocol else config[key] in (None, "[0,inf)") for key in filters
+    )
     same_split = all(config["eval_args"][key] == value for key, value in _USUAL_SPLIT.items())
     return figures if same_rows and same_split and config["eval_args"]["mode"]["test"] == "full" else {}

@@ -60,8 +60,14 @@ class Table:
 
 def results_table(outcomes: list[Outcome], summary: pd.DataFrame, reference: str | None) -> Table:
     """`summary` is `by_model`'s table."""
-    metrics, chief, published = metrics_of(outcomes), chief_metric(outcomes), [papers.published(each.config) for each in outcomes]
-    figures = [own.get("models", {}).get(each.name, {}).get(chief) for each, own in zip(outcomes, published, strict=True)]
+    metrics, chief, published = (
+        metrics_of(outcomes),
+        chief_metric(outcomes),
+        [papers.published(each.config) for each in outcomes],
+    )
+    figures = [
+        own.get("models", {}).get(each.name, {}).get(chief) for each, own in zip(outcomes, published, strict=True)
+    ]
     additions = [papers.additions(each.config) for each in outcomes]
     tuned, rows = any(each.trials is not None for each in outcomes), summary.to_dict("records")
     columns = {
