@@ -4,8 +4,10 @@ import bz2
 import gzip
 import io
 import lzma
+import pickle
 import zipfile
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -56,6 +58,12 @@ SAME = {
     "titles": "User ratings, 2024\nUser,ann\n\n" + CLEAN,
     "empty rows": HEADER + "\n,,,\n  \n" + BODY + "\n\n",
     "padded": CLEAN.replace(",", ", ").replace("\n", ",,\n"),
+    "quoted title": '"Export\nof shop"\n' + CLEAN,
+    "unnamed last column": CLEAN.replace("timestamp", "timestamp,").replace("000\n", "000,1\n", 1),
+    "Excel's Unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "JSON lines": pd.read_csv(io.StringIO(CLEAN), dtype={"user_id": str}).to_json(orient="records", lines=True),
+    "JSON array": pd.read_csv(io.StringIO(CLEAN), dtype={"user_id": str}).to_json(orient="records", indent=1),
+    "zones after a space": with_times("2024-02-01 20:00:00 -0400", "2024-02-20 00:00:00 UTC", "2024-03-02 05:30 +0530"),
     "joined files": CLEAN + CLEAN,
     "other names and order": ',Date,Stars,Widget ID,CUSTOMER,note\n0,2024-02-02,3.5,10,007,"a\nb"\n'
     "1,2024-02-20,4.0,zoë,7,\n2,2024-03-02,1,10,7\n",
@@ -96,6 +104,91 @@ def test_parquet(run):
         run(table.to_parquet()[:-20])
 
 
+def test_ids_in_parquet_lose_their_spaces_as_in_csv(run):
+    table = pd.DataFrame({"user": [" a", "a"], "item": ["x", "y "]})
+    assert run(table.to_parquet()) == run(table.to_csv(index=False)) and "1 user, 2 items" in run.said
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_a_folder_of_parts(tmp_path, kind):
+    folder, table = tmp_path / "spark", pd.read_csv(io.StringIO(CLEAN), dtype={"user_id": str})
+    folder.mkdir()
+    (folder / "_SUCCESS").touch()
+    for number, part in enumerate([table[:0], table[:1], table[1:]]):
+        content = part.to_parquet(index=False) if kind == "parquet" else part.to_csv(index=False).strip().encode()
+        (folder / f"part-0000{number}.{kind}").write_bytes(content)
+    assert import_file(folder, "out", tmp_path).path.read_text(encoding="utf-8") == EXPECTED
+    (folder / "notes.txt").touch()
+    with pytest.raises(UserError, match="Name a file"):
+        import_file(folder, "other", tmp_path)
+
+
+def test_excel(run):
+    def saved():
+        book.save(buffer := io.BytesIO())
+        return buffer.getvalue()
+
+    book = openpyxl.Workbook()
+    days = pd.to_datetime([1706832000, 1708387200, 1709337600], unit="s").to_pydatetime()
+    cells = zip(["007", 7, 7], [10, "zoë", 10.0], [3.5, 4, 1], days, strict=True)
+    for row in [["Sales, by day"], [], HEADER.strip().split(","), *cells]:
+        book.active.append(row)
+    assert run(saved(), "a.xlsx") == EXPECTED and "Excel" in run.said
+    book.create_sheet("Notes").append(["by Ann"])
+    with pytest.raises(UserError, match=r"'Sheet', 'Notes'.*--sheet"):
+        run(saved(), "a.xlsx")
+    assert run(saved(), "a.xlsx", sheet="Sheet") == EXPECTED
+
+
+def test_a_short_first_row_is_no_title(run):
+    assert run("ann,pear\nann,plum,5\nbob,pear,4\n").splitlines()[1] == "ann\tpear\t"
+
+
+def test_a_shops_export(run):
+    content = "Name,Email,Created at,Lineitem name,Lineitem sku\n#1,a@example.com,2025-02-11 09:55:16 -0400,Tea,T1\n"
+    assert run(content, user_col="Email", item_col="Lineitem sku").endswith("\na@example.com\tT1\t1739282116\n")
+
+
+def test_an_order_is_never_the_item(run):
+    assert run("order_id,customer_id,product_name,quantity\n9001,c1,Green tea,1\n").endswith("\nc1\tGreen tea\n")
+
+
+def test_with_no_header_it_shows_rows_and_how_to_swap(run):
+    content = "B001,READER1,5.0,1400000000\nB001,READER2,4.0,1400086400\n"
+    run(content)
+    assert "B001 READER1 5 2014-05-13 16:53:20" in " ".join(run.said.split())
+    assert "To swap user and item, pass --user_col=2 --item_col=1" in run.said
+    assert run(content, user_col="2", item_col="1").splitlines()[1] == "READER1\tB001\t5\t1400000000"
+
+
+@pytest.mark.parametrize(
+    ("name", "yes", "no"),
+    [
+        ("label", "1", "0"),
+        ("label", "1.0", "-1"),
+        ("Clicked", "TRUE", "FALSE"),
+        ("target", "yes", "no"),
+        ("is_returned", "0", "1"),
+        ("rating", "1", "0"),
+        ("rating", "1", "-1"),
+        ("Quantity", "6", "-1"),
+        ("Qty", '"1,200"', "(3)"),
+        ("play_count", "12", "0"),
+        ("status", "paid", "Refunded"),
+        ("event_type", "cart", "remove_from_cart"),
+    ],
+)
+def test_rows_that_say_no_are_not_likes(run, name, yes, no):
+    written = run(f"user,item,{name}\nu1,a,{yes}\nu1,b,{no}\n")
+    assert [line.split("\t")[1] for line in written.splitlines()[1:]] == ["a"] and "eft out 1 " in run.said
+
+
+@pytest.mark.parametrize("users", [("501.0", "", "502.0"), ("501.0", "nan", "502"), ("501.00", "NULL", "502.00")])
+def test_ids_that_a_gap_turned_into_floats(run, users):
+    written = run("CustomerID,StockCode\n" + "".join(f"{user},A\n" for user in users))
+    assert written.splitlines()[1:] == ["501\tA", "502\tA"]
+
+
 def test_adjacency_lists(run):
     assert run("0 5 06 7 \r\n1\r\n\r\n2  5\r\n").splitlines()[1:] == ["0\t5", "0\t06", "0\t7", "2\t5"]
     assert "Skipped 1 user with no item" in run.said
@@ -119,7 +212,25 @@ def test_bytes_outside_the_encoding_stay_distinct_and_are_reported(run):
         ("0 1 2\n1 3 4\n", "--format=adjacency", {"format": "adjacency"}, "0 1"),
         ("1~2\n3~4\n", "--separator", {"separator": "~"}, "1 2"),
         ('user\titem\n1\t"a"b\n', "line 2.*--quotes=text", {"quotes": "text"}, '1 """a""b"'),
-        ("user,item\n1,2\n".encode("utf-16"), "--encoding=utf-16", {"encoding": "utf-16"}, "1 2"),
+        ('u1\ta\t"open\t1\nu2\tb\tx\t2\nu3\tc\t12"\t3\n', "--quotes=text", {"quotes": "text"}, "u1 a 1"),
+        ('user,item,a,b\n1,2,x,"open\n3,4,12",y\n', "--quotes=text", {"quotes": "text"}, "1 2"),
+        ('user,item,note\n1,2,"so,\nyes, 3,4"\n', "--quotes=csv", {"quotes": "csv"}, "1 2"),
+        (
+            "0\t2021-03-01T10:10:00Z\t48.11\t70\n",
+            "times.*--item_col",
+            {"item_col": "4", "rating_col": "none"},
+            "0 70 1614593400",
+        ),
+        ("0,1614593400,a\n", "times.*--item_col", {"item_col": "3"}, "0 a 1614593400"),
+        ("0,48.1137,a\n", "decimal numbers.*--item_col", {"item_col": "3"}, "0 a"),
+        (
+            "".join(f"{n},u{n % 2},i{n % 3}\n" for n in range(20)),
+            "occurs once",
+            {"user_col": 2, "item_col": 3},
+            "u0 i0",
+        ),
+        ("0,1," * 10 + "1\n", "--user_col and --item_col", {"user_col": "1", "item_col": "2"}, "0 1"),
+        ("user,item,item\n1,2,3\n", "--item_col", {"item_col": "3"}, "1 3"),
     ],
 )
 def test_the_message_names_a_flag_that_works(run, content, message, options, first_row):
@@ -132,12 +243,19 @@ def test_the_message_names_a_flag_that_works(run, content, message, options, fir
     ("content", "options", "message"),
     [
         ("", {}, "empty"),
-        ('{"user": 1, "item": 2}\n', {}, "JSON"),
+        ('{"user": 1, "item": 2}\n{"user": \n', {}, "JSON"),
+        ('{"user": 1, "item": [2, 3]}\n', {}, "lists or records"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", {}, r"old Excel \(.xls\)"),
+        (b"\x93NUMPY\x01\x00", {}, r"NumPy array \(.npy\)"),
+        (pickle.dumps([1, 2]), {}, "pickle"),
+        ("<!DOCTYPE html>\n<p>Sign in, please</p>", {}, "HTML"),
+        ("user,item,item\n1,2,3\n", {"item_col": "item"}, "2 columns are named"),
+        ("user,item,label\n1,2,0\n", {}, "No row counts as a like"),
         ('user,item\n1,"a\tb"\n', {}, "holds a tab"),
         ('user,item\n1,"a\nb"\n', {}, "line break"),
         ('user,item,note\n1,2,"open\n3,4,x\n', {}, "stray quote"),
-        ("user,item,rating\n1,2,3\n1,3,4,5\n", {}, "item '3' has more than 3 fields"),
-        ("user,item,rating\n1,2,inf\n", {}, "not a number"),
+        ("user,item,rating\n1,2,3\n1,3,4,5\n", {}, "'1', '3' has more than 3 fields"),
+        ("user,item,rating\n1,2,inf\n", {}, "'inf' in the column 'rating' as a number"),
         (CLEAN, {"item_col": "itme_id"}, "Did you mean 'item_id'"),
         (CLEAN, {"item_col": "1", "user_col": "user_id"}, "same column"),
         (CLEAN, {"encoding": "klingon"}, "--encoding"),

@@ -8,7 +8,9 @@ from recbole_gencf.data.limits import check_id_lengths
 from recbole_gencf.data.notes import Notes
 from recbole_gencf.errors import UserError
 
+_GAP = r"nan|NaN|NA|N/A|#N/A|NULL|null|None|\\N"
 _SUSPECTS = {
+    f"^(?:{_GAP})$": "Kept {} such as {example} as written. If that marks a gap, pass --where='COLUMN!=THAT'.",
     r"\\x[89a-f][0-9a-f]": "Kept bytes that are not valid text as \\xNN in {}, as in {example}. "
     "To read them as letters, pass the file's encoding, such as --encoding=cp1252.",
     r"^\d+\.0$|^\d[.,]\d+[eE]\+\d+$": "Kept {} such as {example} as written. "
@@ -57,12 +59,13 @@ def _as_written(texts: pd.Series, given: pd.Series, notes: Notes) -> pd.Series:
     """Undo, or point out, what programs do to ids when they write a file."""
     if pd.api.types.is_string_dtype(given):
         notes.add_count((given.str.len() > texts.str.len()).sum(), "Removed the spaces around {}.", "id")
-    filled = texts[~texts.isin(["", "nan", "NaN"])]
+    filled = texts[~texts.str.fullmatch(f"({_GAP})?")]
     if len(filled) and filled.str.fullmatch(r"\[.*\]|\{.*:.*\}").all():
         raise UserError(f"The ids would be lists or records, as {filled.iloc[0][:60]!r}. Give one user and item a row.")
-    if len(filled) and filled.str.fullmatch(r"-?\d+\.0+").all():  # one gap makes pandas write whole numbers so
-        notes.append(f"Read ids such as {filled.iloc[0]} as whole numbers.")
-        return texts.str.replace(r"\.0+$|^(nan|NaN)$", "", regex=True)
+    floats = filled[filled.str.endswith(".0") | filled.str.endswith(".00")]
+    if len(floats) and filled.str.fullmatch(r"-?(0|[1-9]\d*)(\.0+)?").all():  # one gap makes pandas write numbers so
+        notes.append(f"Read ids such as {floats.iloc[0]} as whole numbers.")
+        return texts.str.replace(rf"\.0+$|^({_GAP})$", "", regex=True)
     for pattern, advice in _SUSPECTS.items():
         if len(found := texts[texts.str.contains(pattern)]):
             notes.add_count(len(found), advice.format("{}", example=repr(found.iloc[0])), "id")

@@ -2,41 +2,45 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from recbole_gencf.data.notes import Notes, counted
+from recbole_gencf.data.options import ReadOptions
 from recbole_gencf.errors import UserError
 
-_NOT_LIKES = {"label": "a label of 0", "quantity": "a quantity of 0 or less (returns)"}
+_NOT_LIKES = {"label": "a label such as 0, no or returned", "quantity": "a quantity of 0 or less (returns)"}
 
 
 @dataclass(frozen=True)
 class LikeRule:
     """The events that a model learns from. A row with a label of 0, or a return, is never one of them.
 
-    `intervals` has the form of RecBole's `val_interval`, as in `LikeRule({"rating": "[4,inf)"})`.
+    Attributes:
+        intervals: in the form of RecBole's `val_interval`, as in `LikeRule({"rating": "[4,inf)"})`.
+        reading: the `ReadOptions` that were given for the training rows, and that hold for later rows too.
     """
 
     intervals: dict[str, Any] = field(default_factory=dict)
+    reading: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_min_rating(cls, min_rating: float | None) -> "LikeRule":
-        if min_rating is None:
-            return cls()
-        if not math.isfinite(min_rating):
+        if min_rating is not None and not math.isfinite(min_rating):
             raise UserError(f"--min_rating must be a number, not {min_rating}.")
-        return cls({"rating": f"[{float(min_rating)},inf)"})
+        return cls({} if min_rating is None else {"rating": f"[{float(min_rating)},inf)"})
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "LikeRule":
-        return cls(dict(saved))
+        rule = cls(**{key: dict(value) for key, value in dict(saved).items()})
+        ReadOptions(**rule.reading)  # refuses what no option takes
+        return rule
 
     def as_dict(self) -> dict[str, Any]:
-        return dict(self.intervals)
+        return asdict(self)
 
     def __and__(self, other: "LikeRule") -> "LikeRule":
         """The rule that keeps what both keep."""
@@ -48,7 +52,7 @@ class LikeRule:
                 both[name] = ";".join(f"[{low},{high}]" for low, high in shared)
             else:
                 both[name] = [value for value in ours if value in theirs]
-        return LikeRule(both)
+        return LikeRule(both, self.reading | other.reading)
 
     def keeps(self, table: pd.DataFrame) -> np.ndarray:
         """A mask of the likes. A user's latest rating of an item judges all their events with it.
@@ -94,7 +98,7 @@ def split_likes(table: pd.DataFrame, rule: LikeRule) -> tuple[pd.DataFrame, pd.D
         if high < least:
             raise UserError(f"No rating reaches --min_rating={least:g}: the highest is {high:g}.")
         skipped = counted((~keep).sum(), "other row")
-        notes.append(f"Ratings of {least:g} or more count as positives; skipped {skipped}.")
+        notes.append(f"Ratings of {least:g} or more count as positives (--min_rating); left out {skipped}.")
     elif low < high:
         notes.append(
             f"Low ratings too count as positives (they run from {low:g} to {high:g}). "

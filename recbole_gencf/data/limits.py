@@ -8,7 +8,7 @@ from recbole_gencf.errors import UserError
 MAX_ID = 2_048  # characters
 MAX_LINE = 2_000_000  # characters
 MAX_COLUMNS = 2_000
-UNPACKED_RATIO = 200
+UNPACKED_RATIO = 100
 UNPACKED_ANYWAY = 128 * 10**6  # bytes
 
 

@@ -1,9 +1,12 @@
 """What users can say about their file. Each field is also a command-line flag of the same name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from recbole_gencf.errors import unknown
+from recbole_gencf.errors import UserError, unknown
+
+DATE_ORDERS = ("day-first", "month-first")
 
 
 def _text(description: str) -> Any:
@@ -35,12 +38,26 @@ class ReadOptions:
     date_format: str | None = _text("how dates are written: 'day-first', 'month-first', or a strptime pattern")
     encoding: str | None = _text("the text encoding, such as cp1252 or utf-16 (default: utf-8)")
     sheet: str | None = _text("the sheet of an Excel file that has several")
+    where: Sequence[str] | None = field(
+        default=None,
+        metadata={
+            "help": "keep only the rows that pass, as in 'Quantity>0' or 'event=buy,cart'; give it once for each test",
+            "action": "append",
+        },
+    )
 
     def __post_init__(self) -> None:
         for option in fields(self):
             value, choices = getattr(self, option.name), option.metadata.get("choices")
             if choices and value not in choices:
                 raise unknown(f"--{option.name}", str(value), choices)
+        if self.date_format not in (None, *DATE_ORDERS) and "%" not in str(self.date_format):
+            raise UserError(f"--date_format is day-first, month-first or a pattern with %, not {self.date_format!r}.")
+        if self.where is not None:
+            where = tuple(self.where) if isinstance(self.where, list | tuple) else (self.where,)
+            if not all(isinstance(each, str) for each in where):
+                raise UserError("where takes a text such as 'Quantity>0', or a list of them.")
+            object.__setattr__(self, "where", where)
 
     def column(self, role: str) -> str | None:
         """What the user said of a role's column, such as the user's or the time's."""

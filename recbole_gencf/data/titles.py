@@ -22,9 +22,8 @@ def read_titles(source: Any, options: ReadOptions = AUTO) -> dict[str, str]:
     if isinstance(source, Mapping | pd.Series):
         source, options = pd.DataFrame(list(source.items()), columns=["item_id", "title"], dtype=object), AUTO
     with open_table(source, options) as raw:
-        columns = raw.read(choose_title_columns(raw.names, raw.has_header, options))
-    items, _ = checked_ids(columns["item"], raw.name, raw.notes, raw.is_file)
-    return _most_common(_counts(items, columns["title"]))
+        items, titles = raw.read(choose_title_columns(raw.names, raw.has_header, options)).values()
+    return _most_common(_counts(checked_ids(items, raw.name, raw.notes, raw.is_file)[0], titles))
 
 
 def titles_of_events(items: pd.Series, titles: pd.Series, options: ReadOptions, notes: Notes) -> dict[str, str]:

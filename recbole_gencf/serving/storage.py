@@ -43,7 +43,7 @@ def write_folder(folder: Path, contents: Contents) -> None:
     manifest = {
         "model": form.model,
         "settings": form.settings,
-        "likes": contents.like_rule.intervals,
+        "likes": contents.like_rule.as_dict(),
         "training": contents.training,
         "result": contents.result and contents.result.as_dict(),
     }
@@ -72,7 +72,7 @@ def read_folder(folder: Path, definition: type[Recommender] | None = None) -> Co
         seen_only=rows("seen_"),
         seen_outside=ids.get("seen_outside", {}),
         titles=ids["titles"],
-        like_rule=LikeRule(manifest.get("likes", {})),
+        like_rule=LikeRule.from_dict(manifest.get("likes", {})),
         result=Result.from_dict(manifest["result"]) if manifest.get("result") else None,
         training=manifest.get("training", {}),
     )

@@ -41,12 +41,11 @@ class GivenData:
 
         if isinstance(source, str) and source in shipped("dataset") and not Path(source).exists():
             raise UserError(f"There is no file {source}. For the preset, write dataset={source!r}.")
-        rule = LikeRule.from_min_rating(optional(number(-math.inf))("min_rating", min_rating))
-        events = read_interactions(source, options)
-        likes, left_out, notes = split_likes(events.table, rule)
+        events = read_interactions(source, options, optional(number(-math.inf))("min_rating", min_rating))
+        likes, left_out, notes = split_likes(events.table, events.rule)
         log.info("\n".join([*events.notes, *notes]))
         file = Path(source) if isinstance(source, str | PathLike) else None
-        return cls(likes, left_out, rule, events.user_ids, events.item_ids, events.titles, file)
+        return cls(likes, left_out, events.rule, events.user_ids, events.item_ids, events.titles, file)
 
     def rows(self, repeatable: bool) -> pd.DataFrame:
         return self.likes if repeatable else first_events(self.likes)

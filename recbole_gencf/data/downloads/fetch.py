@@ -1,6 +1,7 @@
 """Fetching, checking and converting a publisher's files."""
 
 import os
+import re
 import sys
 import time
 import zipfile
@@ -34,7 +35,7 @@ def fetch_dataset(remotes: Sequence[Remote], folder: Path) -> None:
                 wanted = [other for other in remotes if other is remote or not (folder / other.filename).exists()]
                 failure = f"Cannot use {file}" if is_there else f"Could not download {remote.filename}"
                 raise UserError(
-                    f"{failure}: {_cause(error)}. Fetch {' and '.join(other.url for other in wanted)} by hand, put "
+                    f"{failure}: {_shown(error)}. Fetch {' and '.join(other.url for other in wanted)} by hand, put "
                     f"{'it' if len(wanted) == 1 else 'them'} in the folder {folder.absolute()} and run again. "
                     f"Or set {MIRROR} to the address of a folder that has {folder.name}/{remote.filename}."
                 ) from error
@@ -44,18 +45,21 @@ def fetch_dataset(remotes: Sequence[Remote], folder: Path) -> None:
 
 def _retrieve(remote: Remote, file: Path) -> dict[str, pd.DataFrame]:
     mirror = os.environ.get(MIRROR)
+    if mirror and not re.match("https?://", mirror):
+        raise ValueError(f"{MIRROR} does not start with https:// or http://")
     url = f"{mirror.rstrip('/')}/{file.parent.name}/{file.name}" if mirror else remote.url
     pauses = list(PAUSES)
     while True:
-        print(f"Downloading {url}", file=sys.stderr)
+        print(f"Downloading {_shown(url)}", file=sys.stderr)
         try:
             with staged(file) as scratch:
                 pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16, timeout=30)(url, str(scratch), None)
                 return _read(remote, scratch)
         except (OSError, ValueError) as error:
-            if not pauses:
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            if not pauses or status in (401, 403, 404):
                 raise
-            print(f"That failed ({_cause(error)}). Trying again in {pauses[0]} s.", file=sys.stderr)
+            print(f"That failed ({_shown(error)}). Trying again in {pauses[0]} s.", file=sys.stderr)
             time.sleep(pauses.pop(0))
 
 
@@ -75,5 +79,6 @@ def _read(remote: Remote, file: Path) -> dict[str, pd.DataFrame]:
     return {remote.suffix: table}
 
 
-def _cause(error: Exception) -> str:
-    return " ".join(str(error).split()).rstrip(".")
+def _shown(message: object) -> str:
+    """On one line, and without the password that a mirror's address may hold."""
+    return re.sub(r"//[^/\s]*@", "//", " ".join(str(message).split()).rstrip("."))

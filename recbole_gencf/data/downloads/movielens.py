@@ -1,27 +1,27 @@
 """MovieLens's films and users, in the columns of RecBole's own copies, which its context-aware models read."""
 
+import re
 import zipfile
+from typing import Any
 
 import pandas as pd
 
+_DAT: dict[str, Any] = {"sep": "::", "engine": "python", "header": None, "encoding": "latin-1"}
+
 
 def side_tables(archive: zipfile.ZipFile) -> dict[str, pd.DataFrame]:
-    """The tables of NAME.item and, for ML-1M, of NAME.user."""
-    if "ml-20m/movies.csv" in archive.namelist():
-        with archive.open("ml-20m/movies.csv") as stream:
-            return {"item": _films(pd.read_csv(stream, dtype=str, na_filter=False))}
-    users = _read_dat(archive, "ml-1m/users.dat").set_axis(
-        ["user_id", "gender", "age", "occupation", "zip_code"], axis=1
-    )
-    films = _films(_read_dat(archive, "ml-1m/movies.dat"))
-    return {"item": films, "user": users[["user_id", "age", "gender", "occupation", "zip_code"]]}
+    """The tables of NAME.item and, where the publisher has users, of NAME.user."""
+    tables = {}
+    for member in archive.namelist():
+        if found := re.search(r"/(movies|users)\.(dat|csv)$", member):
+            with archive.open(member) as stream:
+                table = pd.read_csv(stream, dtype=str, na_filter=False, **(_DAT if found[2] == "dat" else {}))
+            tables |= {"item": _films(table)} if found[1] == "movies" else {"user": _users(table)}
+    return tables
 
 
-def _read_dat(archive: zipfile.ZipFile, member: str) -> pd.DataFrame:
-    with archive.open(member) as stream:
-        return pd.read_csv(
-            stream, sep="::", engine="python", header=None, encoding="latin-1", dtype=str, na_filter=False
-        )
+def _users(users: pd.DataFrame) -> pd.DataFrame:
+    return users[[0, 2, 1, 3, 4]].set_axis(["user_id", "age", "gender", "occupation", "zip_code"], axis="columns")
 
 
 def _films(films: pd.DataFrame) -> pd.DataFrame:

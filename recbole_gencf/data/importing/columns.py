@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
-from recbole_gencf.data.options import AUTO, ReadOptions
+from recbole_gencf.data.options import ReadOptions
 from recbole_gencf.errors import UserError, unknown
+from recbole_gencf.safe_text import printable
 
 _USER = "(customer|cust|client|member|visitor|reviewer|account|buyer|shopper|reader|listener|viewer|player|person)"
 _ITEM = "(product|movie|film|book|article|song|track|artist|album|video|game|anime|business|venue|recipe|content)"
 _ID = "(ids?|idx|no|number|key|code)"
 _TITLE = f"(item|{_ITEM})?title|(item|lineitem|{_ITEM})name"
+KINDS_OF_EVENT = ["eventtype", "event", "action", "(order|financial)status", "status"]
 
 # Patterns for each role's usual names, best first: `user_id` beats `customer_id`.
 USUAL_NAMES = {
@@ -24,12 +25,19 @@ USUAL_NAMES = {
         "time|tdat",
         "(event|review|rating|order|purchase|invoice|transaction)(timestamp|time|date|dt)|timestamp(ms|utc)",
     ],
-    "label": ["label", "(is|was)?(liked?|click(ed)?|purchased|bought|relevant)", "(is)?(return|refund|cancell?)(ed)?"],
-    "quantity": ["(item|lineitem|order)?(quantity|qty)", "units|amount"],
+    "label": [
+        "label",
+        "(is|was|has|did)?(liked?|click(ed)?|purchased?|bought|watched|converted|relevant)",
+        "target|y|relevance|feedback|response",
+        "(is)?(returned|refunded|cancell?ed)",
+        *KINDS_OF_EVENT,
+    ],
+    "quantity": ["(item|lineitem|order)?(quantity|qty)", "units", "amount", "plays|(play|purchase)?count"],
     "title": [_TITLE, f"(item|{_ITEM})?description"],
 }
 _NOT_ITEM = "(order|transaction|invoice|session|event|row|line|record|review|rating|basket|cart|purchase|receipt|visit)"
 _OTHER_ID = f"(?!{_NOT_ITEM}(line|item)?u?u?id$).+(?<!pa)(?<!val)id"  # but not `paid` or `valid`
+_WIDEST_GUESSED = 12  # a wider table with no header may well be a matrix of users by items
 _USUAL_VALUES = {
     "user": ".+",
     "item": ".+",
@@ -47,16 +55,20 @@ def _matches(pattern: str, names: Sequence[str]) -> list[int]:
     return [index for index, name in enumerate(names) if re.fullmatch(pattern, plain(name))]
 
 
-def _flagged(role: str, value: str, names: Sequence[str]) -> int:
+def positions_of(name: str, names: Sequence[str]) -> list[int]:
+    """The columns with exactly this name or, if there is none, with this name in another spelling."""
+    return [index for index, each in enumerate(names) if each == name] or _matches(re.escape(plain(name)), names)
+
+
+def named_column(flag: str, value: str, names: Sequence[str]) -> int:
     """The column that a flag asks for by name or position."""
-    if value in names:
-        return names.index(value)
-    if value.isdecimal() and 1 <= int(value) <= len(names):
+    if value.isdecimal() and value not in names and 1 <= int(value) <= len(names):
         return int(value) - 1
-    alike = _matches(re.escape(plain(value)), names)
-    if len(alike) != 1:
-        raise unknown(f"--{role}_col", value, names)
-    return alike[0]
+    if len(found := positions_of(value, names)) > 1:
+        raise UserError(f"{len(found)} columns are named {value!r}. Give the {flag} as a position, counted from 1.")
+    if not found:
+        raise unknown(flag, value, [printable(name[:40]) for name in names])
+    return found[0]
 
 
 def named_roles(cells: Sequence[str], options: ReadOptions) -> set[str]:
@@ -73,7 +85,9 @@ def named_roles(cells: Sequence[str], options: ReadOptions) -> set[str]:
 def choose_columns(names: Sequence[str], options: ReadOptions, roles: Sequence[str]) -> dict[str, int]:
     """The position of each role's column. The user and the item are required; other roles may be absent."""
     flags = {role: options.column(role) for role in roles}
-    chosen = {role: _flagged(role, flag, names) for role, flag in flags.items() if flag and flag != "none"}
+    chosen = {
+        role: named_column(f"--{role}_col", flag, names) for role, flag in flags.items() if flag and flag != "none"
+    }
     if len(set(chosen.values())) < len(chosen):
         raise UserError(f"Two of {', '.join(f'--{role}_col' for role in chosen)} name the same column.")
     for role in (role for role in roles if flags[role] is None):
@@ -87,42 +101,41 @@ def choose_columns(names: Sequence[str], options: ReadOptions, roles: Sequence[s
                 break
     if missing := [role for role in ("user", "item") if role in roles and role not in chosen]:
         raise UserError(
-            f"Found no {' and no '.join(missing)} column among {', '.join(repr(name[:40]) for name in names[:20])}. "
+            f"Found no {' and no '.join(missing)} column among {_listed(names)}. "
             f"Choose with {' and '.join(f'--{role}_col' for role in missing)}, or use the names user_id and item_id."
         )
     return {role: chosen[role] for role in roles if role in chosen}
 
 
-def choose_title_columns(names: Sequence[str], has_header: bool, options: ReadOptions) -> dict[str, int]:
-    """A catalogue's id and title columns: by their names, or else the first two."""
-    chosen: dict[str, int] = {}
+def choose_title_columns(names: Sequence[str], has_header: bool, options: ReadOptions) -> list[int]:
+    """A catalogue's id and title columns: by their names, or else by their places."""
+    chosen: list[int] = []
     usual = {"item": [*USUAL_NAMES["item"], "id", _OTHER_ID], "title": [_TITLE, "name", *USUAL_NAMES["title"], _ITEM]}
     for position, (role, patterns) in enumerate(usual.items()):
-        flag = options.column(role)
-        found = [_flagged(role, flag, names)] if flag else [i for each in patterns for i in _matches(each, names)]
-        found = (found if has_header or flag else []) + ([position] if len(names) == 2 or not has_header else [])
-        if not (found := [index for index in found if index not in chosen.values()]):
-            listed = ", ".join(repr(name[:40]) for name in names[:20])
-            raise UserError(f"Found no {role} column among the titles' {listed}. Use the names item_id and title.")
-        chosen[role] = found[0]
+        found = [index for pattern in patterns if has_header for index in _matches(pattern, names)]
+        if flag := options.column(role):
+            found = [named_column(f"--{role}_col", flag, names)]
+        elif role == "item" or len(names) == 2 or not has_header:
+            found.append(position)
+        if not (found := [index for index in found if index < len(names) and index not in chosen]):
+            raise UserError(f"Found no title column among {_listed(names)}. Name it title, or choose with --title_col.")
+        chosen.append(found[0])
     return chosen
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:20])
 
 
 def guess_names(rows: Sequence[Sequence[str]], width: int, options: ReadOptions) -> list[str]:
     """Names for a table with no header: user, item, then a rating and a time, which their values tell apart."""
     names = [str(position) for position in range(1, width + 1)]
     flags = {role: options.column(role) for role in USUAL_NAMES}
-    for role in (role for role in _USUAL_VALUES if flags[role] is None):
-        for index, name in enumerate(names):
+    for role in (role for role in _USUAL_VALUES if flags[role] is None and width <= _WIDEST_GUESSED):
+        for index, name in list(enumerate(names))[role == "rating" :]:  # numbers that come first count the rows
             values = [row[index] for row in rows if index < len(row) and row[index]]
             fitting = sum(bool(re.fullmatch(_USUAL_VALUES[role], value)) for value in values)
             if name.isdecimal() and name not in flags.values() and 2 * fitting > len(values):
                 names[index] = role
                 break
     return names
-
-
-def find_id_columns(names: Sequence[Any], options: ReadOptions = AUTO) -> tuple[Any, Any]:
-    """The user column and the item column among a DataFrame's column names."""
-    chosen = choose_columns([str(name) for name in names], options, ("user", "item"))
-    return names[chosen["user"]], names[chosen["item"]]

@@ -11,12 +11,11 @@ from recbole_gencf.data.atomic import dataset_folder
 from recbole_gencf.data.downloads.sources import SOURCES
 from recbole_gencf.data.imported import SUFFIXES, was_imported, write_dataset
 from recbole_gencf.data.interactions import read_interactions
-from recbole_gencf.data.likes import LikeRule, first_events, split_likes
+from recbole_gencf.data.likes import first_events, split_likes
 from recbole_gencf.data.notes import Notes, counted
 from recbole_gencf.data.options import AUTO, ReadOptions
 from recbole_gencf.data.titles import read_titles
 from recbole_gencf.errors import UserError
-from recbole_gencf.safe_text import printable
 
 DEFAULT_DATA_PATH = Path("dataset")
 
@@ -54,21 +53,21 @@ def import_file(
     """Write `data_path/dataset/dataset.inter`, with one row for each user and liked item, in the file's order."""
     if not re.fullmatch(r"\w([\w .+-]*\w)?", dataset):
         raise UserError(f"--dataset must be a plain folder name (letters, digits, '-', '_'), not {dataset!r}.")
-    rule, folder = LikeRule.from_min_rating(min_rating), Path(data_path, dataset)
+    folder = Path(data_path, dataset)
     with dataset_folder(folder):
         _check_target(folder, file, titles, overwrite)
         catalogue = (
             read_titles(titles, ReadOptions(title_col=options.title_col, encoding=options.encoding)) if titles else {}
         )
-        events = read_interactions(file, replace(options, title_col="none") if titles else options)
-        likes, left_out, said = split_likes(events.table, rule)
-        inter, notes = first_events(likes), Notes([*events.notes, _first_rows(events.table), *said])
+        events = read_interactions(file, replace(options, title_col="none") if titles else options, min_rating)
+        likes, left_out, said = split_likes(events.table, events.rule)
+        inter, notes = first_events(likes), Notes([*events.notes, *said])
         notes.add_count(len(likes) - len(inter), "Merged {} repeating a user and item, for all but --repeatable=True.")
         tables = {"inter": inter, "events": likes if len(likes) > len(inter) else likes[:0], "left_out": left_out}
         is_ours = not (folder / f"{dataset}.item").exists() or was_imported(folder, dataset, "item")
         if titles or (events.titles and is_ours):
-            tables["item"] = _items(events.item_ids.index, catalogue or events.titles, notes)
-        write_dataset(folder, dataset, {suffix: table for suffix, table in tables.items() if len(table)}, rule)
+            tables["item"] = _items(inter["item_id"].unique().tolist(), catalogue or events.titles, notes)
+        write_dataset(folder, dataset, {suffix: table for suffix, table in tables.items() if len(table)}, events.rule)
     written = {f"{dataset}.{suffix}" for suffix in tables}
     others = [path.name for path in sorted(folder.glob(f"{dataset}.*")) if path.suffix in (".inter", ".item", ".user")]
     if others := [name for name in others if name not in written]:
@@ -93,17 +92,9 @@ def _check_target(folder: Path, file: Path, titles: Path | None, overwrite: bool
         raise UserError(f"The data set {folder} exists. Pass --overwrite, or choose another --dataset.")
 
 
-def _first_rows(table: pd.DataFrame) -> str:
-    rows = table.head(3).drop(columns=["label", "quantity"], errors="ignore")
-    if "timestamp" in rows and rows["timestamp"].between(1e8, 4e9).all():
-        rows["timestamp"] = pd.to_datetime(rows["timestamp"], unit="s")
-    lines = rows.to_string(index=False, max_colwidth=40).split("\n")
-    return "\n  ".join(["First rows:", *map(printable, lines)])
-
-
-def _items(items: pd.Index, titles: dict[str, str], notes: Notes) -> pd.DataFrame:
+def _items(items: list[str], titles: dict[str, str], notes: Notes) -> pd.DataFrame:
     """Every item has a row, since RecBole drops the events of items that a loaded NAME.item lacks."""
-    table = pd.DataFrame({"item_id": items, "title": [titles.get(item) for item in items.tolist()]})
+    table = pd.DataFrame({"item_id": items, "title": [titles.get(item) for item in items]})
     if not (found := table["title"].count()):
         raise UserError(f"No item has a title: the items' ids are like {items[0]!r}, the titles' {list(titles)[:3]}.")
     notes.append(

@@ -55,7 +55,9 @@ def without_end(cells: list[str]) -> list[str]:
 
 
 def _rows(lines: list[str], separator: str, options: ReadOptions) -> list[list[str]]:
-    return [without_end(_record([line], separator, options)[0]) for line in lines]
+    """Each line by itself. A quote that it leaves open is passed over, lest it hide the cells after it."""
+    closed = (line.replace('"', "") if line.count('"') % 2 else line for line in lines)
+    return [without_end(_record([line], separator, options)[0]) for line in closed]
 
 
 def _separates(separator: str, lines: list[str]) -> bool:
@@ -87,8 +89,10 @@ def _unnamed_layout(lines: list[str], separator: str, options: ReadOptions) -> L
         return Layout(separator, [])
     if options.header == "yes" or (options.header == "auto" and _is_header(rows[start], rows[start + 1 :], options)):
         return Layout(separator, _record([lines[start]], separator, options)[0], start, header_lines=1)
-    # A short row that holds numbers is data with an empty cell, not a title.
-    start = next(index for index, row in enumerate(rows) if index == start or _has_digits(row[:2]))
+    # A short row that holds numbers, or an id of the rows below, is data with an empty cell and not a title.
+    ids = {cell for row in rows[start:] for cell in row[:2]}
+    short = [at for at, row in enumerate(rows[:start]) if _has_digits(row[:2]) or (row[1:] and ids & set(row[:2]))]
+    start = min([start, *short])
     return Layout(separator, guess_names(rows[start:], max(widths), options), start)
 
 
@@ -124,5 +128,5 @@ def _is_header(first: list[str], below: list[list[str]], options: ReadOptions) -
         return False
     raise UserError(
         f"Cannot tell whether the row {', '.join(map(repr, first[:6]))} names the columns. "
-        "Pass --header=no, or --user_col and --item_col with their names."
+        "Pass --header=no, or --user_col and --item_col with their names, or give the file a header with item_id."
     )

@@ -1,6 +1,5 @@
 """Any table that a user brings, as names and a way to read the columns that are wanted."""
 
-import csv
 import io
 import json
 import os
@@ -17,13 +16,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from recbole_gencf.data.importing.columns import find_id_columns, guess_names, named_roles  # noqa: F401
+from recbole_gencf.data.importing.columns import guess_names
 from recbole_gencf.data.importing.layout import find_layout
-from recbole_gencf.data.importing.unpack import head, unpacked
-from recbole_gencf.data.limits import MAX_COLUMNS, check_unpacked, whole_lines
+from recbole_gencf.data.importing.unpack import ZIP, head, read_as, unpacked
+from recbole_gencf.data.limits import MAX_COLUMNS, whole_lines
 from recbole_gencf.data.notes import Notes
-from recbole_gencf.data.options import AUTO, ReadOptions
-from recbole_gencf.errors import UserError, unknown
+from recbole_gencf.data.options import ReadOptions
+from recbole_gencf.errors import UserError
 
 SAMPLE_ROWS = 1000
 
@@ -38,13 +37,11 @@ class RawTable:
     is_file: bool = True
     shape: tuple[int, int] | None = None  # of a matrix
 
-    def read(self, chosen: dict[str, int]) -> dict[str, pd.Series]:
-        columns = self.take(list(chosen.values())).reset_index(drop=True)
-        return {role: columns.iloc[:, i].rename(self.names[chosen[role]]) for i, role in enumerate(chosen)}
-
-    def is_guess(self, role: str, options: ReadOptions) -> bool:
-        """Whether neither the user nor a usual name says which column has this role."""
-        return not options.column(role) and not (self.has_header and role in named_roles(self.names, options))
+    def read(self, wanted: list[int]) -> dict[int, pd.Series]:
+        """Each of these positions -> its column."""
+        wanted = list(dict.fromkeys(wanted))
+        columns = self.take(wanted).reset_index(drop=True)
+        return {index: columns.iloc[:, place].rename(self.names[index]) for place, index in enumerate(wanted)}
 
 
 @contextmanager
@@ -60,10 +57,13 @@ def open_table(source: Any, options: ReadOptions) -> Iterator[RawTable]:
     parts = _parts(path) if path.is_dir() else [path]
     with unpacked(parts[0]) as first, tempfile.TemporaryFile() as copy:
         if options.format == "parquet" or (options.format == "auto" and head(first).startswith(b"PAR1")):
-            yield _parquet(path, first)
+            yield _parquet(path, first, sum(part.stat().st_size for part in parts) or first.seek(0, 2))
         else:
             blocks = chain(_blocks(first, path, options), _later_blocks(parts[1:], options))
-            yield _text(blocks, copy, str(path), options)
+            is_sheet = head(first).startswith(ZIP)
+            table = _text(blocks, copy, str(path), options)
+            table.notes[0] = "Format: an Excel sheet." if is_sheet else table.notes[0]
+            yield table
 
 
 def _frame(source: Any, options: ReadOptions) -> RawTable:
@@ -94,91 +94,46 @@ def _matrix(matrix: Any) -> RawTable:
 
 def _parts(folder: Path) -> list[Path]:
     """The files of one table, as Spark, Dask and pyarrow write them."""
-    files = sorted(file for file in folder.rglob("[!._]*") if file.is_file())
-    if not files or (folder / "_delta_log").exists() or not all(re.search(r"part|\.parquet$", f.name) for f in files):
+    files = sorted(file for file in folder.rglob("*") if file.is_file())
+    files = [file for file in files if not any(part[0] in "._" for part in file.relative_to(folder).parts)]
+    is_table = all(re.search(r"\bpart(?![a-z])|\.parquet$", file.name) for file in files)
+    if not (files and is_table) or (folder / "_delta_log").exists():  # a Delta table keeps deleted rows' files
         raise UserError(f"{folder} is a folder, but not one of Parquet files or of part-* files. Name a file.")
     return files
 
 
-def _parquet(path: Path, stream: IO[bytes]) -> RawTable:
-    import pyarrow.dataset as ds
+def _parquet(path: Path, stream: IO[bytes], packed: int) -> RawTable:
+    from recbole_gencf.data.importing.parquet import open_parquet, read_parquet
 
     def take(wanted: list[int]) -> pd.DataFrame:
-        columns, size = [names[index] for index in wanted], 0
-        for part in (fragment.metadata for fragment in fragments):
-            size += 4 * part.num_rows * len(columns)
-            size += sum(part.row_group(index).total_byte_size for index in range(part.num_row_groups))
-        check_unpacked(size, sum(file.stat().st_size for file in (_parts(path) if path.is_dir() else [path])), path)
-        with _damaged(path, "Parquet", pa.ArrowException, OSError):
-            table = source.to_table(columns=columns).replace_schema_metadata()
-            return table.to_pandas(integer_object_nulls=True)
+        with read_as("Parquet", path, pa.ArrowException, OSError):
+            return read_parquet(path, stream, [names[index] for index in wanted], packed)
 
-    def opened(format: Any) -> Any:
-        if path.is_dir():
-            return ds.dataset(path, format=format, partitioning="hive")
-        return format.make_fragment(pa.PythonFile(stream, mode="r"))
-
-    with _damaged(path, "Parquet", pa.ArrowException, OSError):
-        source = opened(ds.ParquetFileFormat())
-        names = (source.schema if path.is_dir() else source.physical_schema).names
-        source = opened(ds.ParquetFileFormat(dictionary_columns=names))  # a long text in every row is then held once
-        fragments = list(source.get_fragments()) if path.is_dir() else [source]
+    with read_as("Parquet", path, pa.ArrowException, OSError):
+        names = open_parquet(path, stream).schema.names
     return RawTable(str(path), names, take, Notes(["Format: Parquet."]))
-
-
-@contextmanager
-def _damaged(path: Path, kind: str, *errors: type[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except (UserError, MemoryError):
-        raise
-    except errors as error:
-        raise UserError(f"Cannot read {path} as {kind}: {' '.join(str(error).split())}") from error
 
 
 def _blocks(stream: IO[bytes], path: Path, options: ReadOptions) -> Iterator[str]:
     """A file's text. A byte outside the encoding becomes `\\xNN`, so that distinct ids stay distinct."""
-    if head(stream).startswith(b"PK\x03\x04"):
-        with _damaged(path, "an Excel workbook", Exception):  # openpyxl has no error class of its own
-            yield from _sheet(stream, path, options)
+    if head(stream).startswith(ZIP):
+        from recbole_gencf.data.importing.excel import sheet_text
+
+        with read_as("an Excel workbook", path, Exception):  # openpyxl has no error class of its own
+            yield from sheet_text(stream, path, options)
         return
     encoding = options.encoding or json.detect_encoding(head(stream))
     with (
-        _damaged(path, f"text in --encoding={encoding}", LookupError, UnicodeError),
+        read_as(f"text in --encoding={encoding}", path, LookupError, UnicodeError),
         io.TextIOWrapper(stream, encoding, errors="backslashreplace") as text,
     ):
-        yield from (block.replace("\ufeff", "") for block in whole_lines(text, path))
+        yield from (block.replace("\ufeff", "").removesuffix("\n") + "\n" for block in whole_lines(text, path))
 
 
 def _later_blocks(parts: list[Path], options: ReadOptions) -> Iterator[str]:
     for part in parts:
         with unpacked(part) as stream:
             yield from _blocks(stream, part, options)
-
-
-def _sheet(stream: IO[bytes], path: Path, options: ReadOptions) -> Iterator[str]:
-    """A sheet as tab-separated text, so that titles and headers are found as in any other file."""
-    import openpyxl
-
-    sheets = {sheet.title: sheet for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets}
-    for sheet in sheets.values():
-        sheet.reset_dimensions()  # some programs state them wrongly
-    filled = [name for name, sheet in sheets.items() if next(sheet.values, None) is not None] or list(sheets)[:1]
-    if options.sheet is None and len(filled) > 1:
-        raise UserError(f"{path} has the sheets {', '.join(map(repr, filled))}. Choose one with --sheet.")
-    if options.sheet is not None and options.sheet not in sheets:
-        raise unknown("--sheet", options.sheet, sheets)
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as text:
-        writer, size, packed = (
-            csv.writer(text, delimiter="\t", lineterminator="\n"),
-            0,
-            os.fstat(stream.fileno()).st_size,
-        )
-        for row in sheets[options.sheet or filled[0]].values:
-            size += writer.writerow(row)
-            check_unpacked(size, packed, path)
-        text.seek(0)
-        yield from whole_lines(text, path)
 
 
 def _text(blocks: Iterator[str], copy: IO[bytes], name: str, options: ReadOptions) -> RawTable:
@@ -193,7 +148,7 @@ def _text(blocks: Iterator[str], copy: IO[bytes], name: str, options: ReadOption
     is_json = options.format == "auto" and re.match(r"""\s*(\[\s*)?\{\s*["']""", first)
     layout = None if is_json else find_layout(lines, options)
     above = layout.title_lines + layout.header_lines if layout else 0
-    for block in chain((first + "\n" * (first.count("\n") < above)).split("\n", above)[above:], blocks):
+    for block in chain(first.split("\n", above)[above:], blocks):
         copy.write(block.encode(errors="backslashreplace"))
 
     if layout is None:
@@ -215,13 +170,3 @@ def _text(blocks: Iterator[str], copy: IO[bytes], name: str, options: ReadOption
         return text.read_delimited(copy, name, layout, wanted, min(widest, MAX_COLUMNS), options, notes)
 
     return RawTable(name, layout.names, take, notes, has_header=layout.header_lines > 0)
-
-
-def read_histories(file: Path, options: ReadOptions = AUTO) -> pd.DataFrame:
-    from recbole_gencf.data.ids import as_texts
-    from recbole_gencf.data.importing.columns import choose_columns
-
-    with open_table(file, options) as raw:
-        columns = raw.read(choose_columns(raw.names, options, ("user", "item")))
-    table = pd.DataFrame({f"{role}_id": as_texts(column) for role, column in columns.items()})
-    return table[(table != "").all(axis=1)]

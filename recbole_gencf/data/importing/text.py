@@ -89,7 +89,7 @@ def read_delimited(
         SELECT {", ".join(cells[index] for index in wanted)},
                CASE WHEN c{width} IS NOT NULL THEN nullif(trim(concat({", ".join(cells[named:])})), '') END AS surplus,
                CASE WHEN {" OR ".join(f"contains({cell}, chr(10))" for cell in cells[:width])}
-                    THEN concat_ws({_literal(separator)}, {", ".join(cells[:width])}) END AS spanning
+                    THEN concat_ws({_literal(separator)}, {", ".join(cells)}) END AS spanning
         FROM read_csv($file, columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}}, {_PLAIN_CSV},
                       delim = {_literal(separator)}, quote = {quote}, escape = {quote}, nullstr = '\x04',
                       null_padding = true, parallel = false)"""
@@ -100,18 +100,18 @@ def read_delimited(
         raise UserError("A stray quote opens a field that never ends. Mend it, or pass --quotes=text.")
     rows = rows.iloc[:-1]
     surplus, spanning = rows.pop("surplus").dropna(), rows.pop("spanning").dropna().tolist()
-    if len(surplus):
-        row = ", ".join(f"{str(cell)[:40]!r}" for cell in rows.loc[surplus.index[0]].iloc[:2])
-        raise UserError(
-            f"The row of {row} has more than {width} fields: {surplus.iloc[0][:40]!r} is left over. "
-            f"Put quotes around values that hold {separator!r}, or see --separator and --format."
-        )
     inner = [line for row in spanning for line in row.split("\n")[1:]]
     swallowed = [line for line in inner if line.count(separator) == width - 1]
     if options.quotes == "auto" and 2 * len(swallowed) > len(inner):
         raise UserError(
             f"A field in quotes takes in lines that look like rows, such as {swallowed[0][:60]!r}. If the quotes are "
             "stray ones, pass --quotes=text. If it really is one field, pass --quotes=csv."
+        )
+    if len(surplus):
+        row = ", ".join(f"{str(cell)[:40]!r}" for cell in rows.loc[surplus.index[0]].iloc[:2])
+        raise UserError(
+            f"The row of {row} has more than {width} fields: {surplus.iloc[0][:40]!r} is left over. "
+            f"Put quotes around values that hold {separator!r}, or see --separator and --format."
         )
     if layout.header_lines:  # files joined end to end
         repeats = (rows.iloc[:, 0] == layout.names[wanted[0]]) & (rows.iloc[:, 1] == layout.names[wanted[1]])

@@ -15,6 +15,7 @@ from typing import IO, Any
 from recbole_gencf.data.limits import check_unpacked
 from recbole_gencf.errors import UserError
 
+ZIP = b"PK\x03\x04"
 # By their first bytes, since names lie.
 _OPENERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, b"\xfd7zXZ": lzma.open}
 _UNREAD = {
@@ -54,7 +55,7 @@ def unpacked(file: Path) -> Iterator[IO[bytes]]:
             stream: IO[bytes] = stack.enter_context(file.open("rb"))
             stream = stream if stream.seekable() else copied(stream, None)
             size, _ = stream.seek(0, 2), stream.seek(0)
-            for magic, opener in (_OPENERS | {b"PK\x03\x04": lambda zipped: _member(zipped, file, size)}).items():
+            for magic, opener in (_OPENERS | {ZIP: lambda zipped: _member(zipped, file, size)}).items():
                 if re.match(magic, head(stream)) and (inner := opener(stream)):
                     stream = copied(inner, size)
         except (OSError, EOFError, NotImplementedError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
@@ -80,3 +81,14 @@ def _member(stream: IO[bytes], file: Path, size: int) -> IO[bytes] | None:
     if archive.getinfo(names[0]).flag_bits & 1:
         raise UserError(f"{file} needs a password. Unpack it first.")
     return archive.open(names[0])
+
+
+@contextmanager
+def read_as(kind: str, file: Path, *errors: type[Exception]) -> Iterator[None]:
+    """Around a library's reading of a file, which fails with one of `errors` if the file is damaged."""
+    try:
+        yield
+    except (UserError, MemoryError):
+        raise
+    except errors as error:
+        raise UserError(f"Cannot read {file} as {kind}: {' '.join(str(error).split())}") from error

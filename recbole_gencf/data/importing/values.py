@@ -1,5 +1,6 @@
 """Ratings, times, labels and quantities, from the ways people spell them to numbers."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -7,68 +8,69 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_gencf.data.importing.columns import plain
+from recbole_gencf.data.importing.columns import KINDS_OF_EVENT, plain
 from recbole_gencf.data.notes import Notes
-from recbole_gencf.data.options import ReadOptions
+from recbole_gencf.data.options import DATE_ORDERS, ReadOptions
 from recbole_gencf.errors import UserError
 
 _GAPS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "?"]
-_WORDS = dict.fromkeys(["true", "t", "yes", "y"], "1") | dict.fromkeys(["false", "f", "no", "n"], "0")
-_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_UNDONE = "(return|refund|cancell?)(ed)?|disliked?|remove.?from.?cart"
+_NO = r"f(alse)?|no?|neg(ative)?|\D*0[0.,]*\D*|\D*[-" "\u2212" r"(]\D*[\d.,]+\D*|[\d.,]+-"
+NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _TIME = (
     r"^(?P<day>.*?)(?:[ T,]+(?P<clock>\d\d?:\d\d)(?::(?P<seconds>[0-6]\d(?:[.,]\d+)?))?"
     r"(?P<half>\s?[AaPp][Mm])? ?(?:Z|UTC|GMT)?(?P<zone> ?[-+]\d\d?(?::?\d\d)?)?(?P<year> \d{4})?)?$"
 )
+_DATE = r"\d[-/.]\d\d?[-/.]\d"
 _DAY_AND_MONTH = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d+)"
 _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
 
-def read_ratings(table: pd.DataFrame, name: str, options: ReadOptions) -> np.ndarray:
-    if (numbers := _plain_numbers(table[name])) is not None:
+def read_numbers(values: pd.Series, options: ReadOptions, flags: str = "--decimal") -> np.ndarray:
+    if (numbers := _plain_numbers(values)) is not None:
         return numbers
-    codes, texts = _spellings(table[name])
-    complaint = f"The {name} {{}} is not a number. Mend it, or see --decimal and --rating_col=none."
-    return _spread(_numbers(texts, name, options), codes, texts, table, complaint)
+    codes, texts = _spellings(values)
+    return _spread(_numbers(texts, options), codes, texts, f"as a number. Mend it, or see {flags}")
 
 
-def read_signs(values: pd.Series, name: str, is_guessed_label: bool) -> np.ndarray:
-    """1, 0 or -1 for each label or quantity, and NaN where it has no sign. A flag named `returned` is turned round."""
-    if (numbers := _plain_numbers(values)) is None:
+def read_marks(values: pd.Series, is_guessed_label: bool, notes: Notes) -> np.ndarray:
+    """Labels or quantities, of which 0 or less marks a row that is no like. Of `$1,200` or `yes` the sign is kept."""
+    name = plain(str(values.name))
+    is_kind = is_guessed_label and any(re.fullmatch(pattern, name) for pattern in KINDS_OF_EVENT)
+    if is_kind or (numbers := _plain_numbers(values)) is None:
         codes, texts = _spellings(values)
-        texts = texts.str.lower().replace(_WORDS).str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)
-        digits = texts.str.replace("\u2212", "-").str.replace(r"[.,]0+$|[^-\da-z]", "", regex=True)
-        numbers = np.append(_as_floats(digits), np.nan)[codes]
+        is_no = texts.str.fullmatch(_UNDONE if is_kind else f"{_UNDONE}|{_NO}", case=False, na=False)
+        signs = np.select([texts.isna() | texts.str.contains(_DATE, na=False), is_no], [np.nan, 0], 1)
+        numbers = np.append(signs if is_kind else pd.Series(_as_floats(texts)).fillna(pd.Series(signs)), np.nan)[codes]
+        if is_kind and len(kinds := texts[signs == 1].str[:40].tolist()) > 1:
+            notes.append(f"{values.name!r} has {str(kinds[:8])[1:-1]}, which count alike. --where picks among them.")
     if is_guessed_label and not np.isin(numbers[~np.isnan(numbers)], [-1, 0, 1]).all():
         return np.full(len(numbers), np.nan)  # classes or counts, such as a review's likes
-    is_undone = plain(name).removeprefix("is").startswith(("return", "refund", "cancel"))
-    return np.where(numbers > 0, 0.0, 1.0) if is_undone else np.sign(numbers)
+    return np.where(numbers > 0, 0.0, 1.0) if re.fullmatch(f"(is)?({_UNDONE})", name) else numbers
 
 
-def read_times(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> np.ndarray:
+def read_times(values: pd.Series, options: ReadOptions, notes: Notes) -> np.ndarray:
     """Seconds since 1970. A time with no zone is taken as UTC."""
-    values, pattern = table["timestamp"], options.date_format if "%" in (options.date_format or "") else None
-    if options.date_format not in (None, pattern, "day-first", "month-first"):
-        raise UserError(f"--date_format is day-first, month-first or a pattern with %, not {options.date_format!r}.")
+    pattern = None if options.date_format in DATE_ORDERS else options.date_format
     if pd.api.types.is_datetime64_any_dtype(values):
         return _seconds(values)
     if not pattern and (numbers := _plain_numbers(values)) is not None:
         return _numbers_as_times(numbers, notes)
     codes, texts = _spellings(values)
-    complaint = (
-        "Cannot read the time {}. Mend it, give a pattern such as --date_format='%d/%m/%Y %H:%M', "
-        "or leave times out with --time_col=none."
-    )
+    advice = "as a time. Mend it, give a pattern such as --date_format='%d/%m/%Y %H:%M', or pass --time_col=none"
     are_numbers = texts.dropna()[:1000].str.fullmatch(r"-?[\d,\s\xa0]*\.?\d*([eE]\+?\d+)?|\d+(\.\d{3})+(,\d+)?")
     if not pattern and 2 * are_numbers.sum() >= len(are_numbers):
-        return _numbers_as_times(_spread(_numbers(texts, "timestamp", options), codes, texts, table, complaint), notes)
-    notes.append(f"Times: read as {pattern or 'dates'}.")
-    return _spread(_seconds(texts, pattern) if pattern else _dates(texts, options), codes, texts, table, complaint)
+        return _numbers_as_times(_spread(_numbers(texts, options), codes, texts, advice), notes)
+    return _spread(_seconds(texts, pattern) if pattern else _dates(texts, options), codes, texts, advice)
 
 
 def _plain_numbers(values: pd.Series) -> np.ndarray | None:
-    """The column as floats, if it holds nothing but numbers as programs write them."""
+    """The column as numbers, if it has them only as programs write them."""
     with suppress(pa.ArrowException, OverflowError):
-        numbers = np.asarray(pa.array(values, from_pandas=True).cast(pa.float64(), safe=False))
+        column = pa.array(values, from_pandas=True)
+        column = column.cast(pa.string()) if column.type == pa.float32() else column  # 4.1 stays 4.1
+        column[:100].cast(pa.float64(), safe=False)  # failing is slow
+        numbers = np.asarray(column.cast(pa.float64(), safe=False))
         return None if np.isinf(numbers).any() else numbers
     return None
 
@@ -76,23 +78,22 @@ def _plain_numbers(values: pd.Series) -> np.ndarray | None:
 def _spellings(values: pd.Series) -> tuple[np.ndarray, pd.Series]:
     """Each row's number among the distinct texts, and those texts, of which `NA` and its like are missing."""
     codes, distinct = pd.factorize(values.astype("string[pyarrow]"))
-    texts = pd.Series(distinct).str.strip()
+    texts = pd.Series(distinct, name=values.name).str.strip()
     return codes, texts.mask(texts.str.lower().isin(_GAPS))
 
 
-def _spread(read: np.ndarray, codes: np.ndarray, texts: pd.Series, table: pd.DataFrame, complaint: str) -> np.ndarray:
+def _spread(read: np.ndarray, codes: np.ndarray, texts: pd.Series, advice: str) -> np.ndarray:
     """The value of each row, from that of each distinct text. The first that could not be read is refused."""
-    if len(unread := np.flatnonzero(texts.notna() & ~np.isfinite(read))):
-        user, item = table.iloc[np.argmax(codes == unread[0]), :2]
-        raise UserError(complaint.format(f"{texts[unread[0]][:60]!r} (user {user!r}, item {item!r})"))
+    if len(unread := texts[texts.notna() & ~np.isfinite(read)]):
+        raise UserError(f"Cannot read {unread.iloc[0][:60]!r} in the column {texts.name!r} {advice}.")
     return np.append(read, np.nan)[codes]
 
 
 def _as_floats(texts: pd.Series) -> np.ndarray:
-    return np.asarray(pa.array(texts.where(texts.str.fullmatch(_NUMBER, na=False))).cast(pa.float64()))
+    return np.asarray(pa.array(texts.where(texts.str.fullmatch(NUMBER, na=False))).cast(pa.float64()))
 
 
-def _numbers(texts: pd.Series, name: str, options: ReadOptions) -> np.ndarray:
+def _numbers(texts: pd.Series, options: ReadOptions) -> np.ndarray:
     """Numbers with a decimal comma, or with marks between the thousands."""
     is_comma = options.decimal == "comma"
     marked = texts[texts.str.fullmatch(r"[-\d., ]*(,|\.\d{3}\.)[\d.,]+([eE][-+]?\d+)?", na=False)]
@@ -100,7 +101,7 @@ def _numbers(texts: pd.Series, name: str, options: ReadOptions) -> np.ndarray:
         is_comma = marked.str.contains(r",(?:\d\d?|\d{4,})$|^-?(?:0|\d{4,}),|\..*[.,]|[eE]").any()
         if is_comma == marked.str.contains(",.*[.,]").any():
             raise UserError(
-                f"The comma in the {name} {marked.iloc[0]!r} could mark decimals or thousands. "
+                f"The comma in {marked.iloc[0]!r}, in the column {texts.name!r}, could mark decimals or thousands. "
                 "Pass --decimal=comma or --decimal=point."
             )
     mark, group = (",", "[. '\u00a0\u202f]") if is_comma else (".", "[, '\u00a0\u202f]")
@@ -115,7 +116,6 @@ def _numbers_as_times(numbers: np.ndarray, notes: Notes) -> np.ndarray:
         if len(known) and known.min() >= 1900 * scale and known.max() < 2100 * scale and (known % 1 == 0).all():
             seconds = _seconds(pd.Series(numbers, dtype="Int64").astype("string"), pattern)
             if np.isfinite(seconds).sum() == len(known):
-                notes.append("Times: read as dates.")
                 return seconds
     for unit, scale in (("nanoseconds", 1e9), ("microseconds", 1e6), ("milliseconds", 1e3)):
         if middle > 1e8 * scale:
@@ -135,9 +135,6 @@ def _seconds(times: pd.Series, pattern: str = "mixed") -> np.ndarray:
 
 def _dates(texts: pd.Series, options: ReadOptions) -> np.ndarray:
     """Days and minutes are read apart: millions of times have only thousands of each, so any spelling is fast."""
-    for zone in (None, "UTC"):
-        with suppress(pa.ArrowInvalid):  # ISO 8601
-            return _seconds(pa.array(texts).cast(pa.timestamp("us", zone)).to_pandas())
     parts = pc.extract_regex(pa.array(texts.str.replace("\u202f", " ")), _TIME).flatten()
     day, clock, seconds, half, offset, year = (pd.Series(part, dtype="string[pyarrow]") for part in parts)
     day_of_row, days = pd.factorize(day + year, use_na_sentinel=False)
