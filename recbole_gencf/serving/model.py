@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from recbole_gencf.core.recommender import Recommender
 from recbole_gencf.data.ids import as_text
 from recbole_gencf.data.options import AUTO, ReadOptions
 from recbole_gencf.errors import UserError
@@ -71,6 +72,11 @@ class TrainedModel:
     def result(self) -> Result | None:
         """What the training run measured. An updated model has none."""
         return self._contents.result
+
+    @property
+    def core(self) -> Recommender:
+        """The torch model. Its columns are in the order of `items`."""
+        return self._contents.core
 
     @cached_property
     def users(self) -> list[Any]:
