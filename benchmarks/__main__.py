@@ -10,9 +10,10 @@ import time
 from pathlib import Path
 
 GENERATED = "20000x20000x600000"
-OURS = ["FlowCF", "CFlowCF", "StageCF", "GuidedFlowCF", "GuidedStageCF"]
+OURS = ["FlowCF", "CFlowCF", "StageCF", "MaskCF", "GuidedFlowCF", "GuidedStageCF", "GuidedMaskCF"]
 # Batches large enough that validation is fair to the baselines.
 COMMON = {"eval_batch_size": 40_960_000, "train_neg_sample_args": None, "show_progress": False}
+TESTED_ONLY = "--train_on_all=False"  # so that our commands do the work that run_recbole does
 EQUAL = {"dims_mlp": [300, 300], "n_steps": 9, "train_batch_size": 4096}  # the paper's settings
 ORDER = ["import", "data", "load", "build", "epoch", "validation", "guide", "test", "rank", "write", "process", "limit"]
 
@@ -41,7 +42,8 @@ class Benchmark:
         """The timings and the result of `train` or `tune`."""
         (self.scratch / "settings.yaml").write_text(json.dumps(settings))
         words = [name, f"--dataset={dataset}", f"--model={model}", "--config_files=settings.yaml", *words]
-        measured = self.job("command", words=[*words, "--result_file=result.json"], model=model)
+        words += ["--result_file=result.json", *([TESTED_ONLY] if name == "train" else [])]
+        measured = self.job("command", words=words, model=model)
         return measured, json.loads((self.scratch / "result.json").read_bytes())
 
     def tune(self, dataset, model, trials):
@@ -95,18 +97,13 @@ class Benchmark:
             yield data, f"{model}, recommend", self.recommend(result)
 
     def stagecf(self):
-        """Seconds for all users: StageCF beside the literal one. Give --checkpoint to spare the training."""
-        preset = {"data_path": str(self.options.data_path)}
-        checkpoint = self.options.checkpoint or self.command("train", "gowalla", "StageCF", preset)[1]["checkpoint"]
-        yield "gowalla", "StageCF", self.job("literal_stagecf", checkpoint=str(checkpoint), users=self.options.users)
+        """Seconds for all users: StageCF's shortcuts beside its dense definition."""
+        for data, model in self.cases(["gowalla"], ["StageCF"]):
+            options = {"data_path": str(self.options.data_path), "users": self.options.users}
+            yield data, model, self.job("dense_stagecf", dataset=data, **options)
 
-    def serving(self):
-        """Calls to saved models of 3 epochs, or to those of --model_dirs, and `import` on 10 million rows."""
-        for folder in self.options.model_dirs:
-            yield "", folder.name, self.job("serving", model_dir=str(folder))
-        for data, model in [] if self.options.model_dirs else self.cases(["ml-1m", GENERATED, "gowalla"], OURS):
-            result = self.command("train", data, model, self.settings(data, epochs=3, valid_users=2000))[1]
-            yield data, model, self.job("serving", model_dir=result["model_dir"])
+    def importing(self):
+        """`import` on 10 million rows."""
         name = "136674x13681x10000000"
         file = Path(self.settings(name)["data_path"], name, f"{name}.inter")
         yield name, "import", self.job("command", words=["import", str(file), "--dataset=imported"])
@@ -140,7 +137,7 @@ def absolute(path):
 
 
 def main():
-    suites = ["epochs", "processes", "interfaces", "stagecf", "serving", "scale"]
+    suites = ["epochs", "processes", "interfaces", "stagecf", "importing", "scale"]
     epilog = "\n".join(f"{name}: {getattr(Benchmark, name).__doc__}" for name in suites)
     parser = argparse.ArgumentParser(description=__doc__, epilog=epilog, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--suites", nargs="+", choices=suites, default=suites)
@@ -148,8 +145,6 @@ def main():
     parser.add_argument("--models", nargs="+")
     parser.add_argument("--data_path", type=absolute, default="dataset")
     parser.add_argument("--users", type=int, default=128, help="how many the StageCF samplers are timed on")
-    parser.add_argument("--checkpoint", type=absolute)
-    parser.add_argument("--model_dirs", type=absolute, nargs="+", default=[])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.suites:

@@ -1,14 +1,13 @@
 """Single measurements. Each runs in a process of its own, so that imports and peak memory count."""
 
-import copy
-import itertools
 import json
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.stopwatch import Stopwatch, Trained, peak_gb, seconds
+from benchmarks.stopwatch import Stopwatch, Trained, seconds
 
 
 def settings(dataset, data_path):
@@ -53,75 +52,49 @@ def run_recbole(model, dataset, settings, batches=None, test=True):
         run_recbole(model, dataset, config_dict=settings)
     measured, start = watch.stages(), time.perf_counter()
     if core := getattr(watch.model, "core", None):
-        shape = watch.model.n_users - 1, core.n_items, core.settings.dims_mlp[-1]
-        measured["limit"] = bare_ranking(*shape, watch.model.device)
+        n_items, width = core.base.network.item_vectors.shape
+        measured["limit"] = bare_ranking(watch.model.n_users - 1, n_items, width, watch.model.device)
     return measured | {"aside": time.perf_counter() - start}
 
 
-def literal_stagecf(checkpoint, users):
-    """A trained StageCF, beside the literal one with the same weights. Slow parts are timed on a slice of users."""
-    from dataclasses import replace
-
+def dense_stagecf(dataset, data_path, users):
+    """StageCF's shortcuts beside its definition, with equal weights. Each part is timed on a slice of the users."""
     import torch
 
-    from benchmarks.dense import DenseStageCF
-    from recbole_gencf.host.checkpoints import restore
-
-    config, model, *_ = restore(checkpoint, log=False)
-    core, rows, batch = model.core, model.histories, config["train_batch_size"]
-    sampler = copy.copy(core)
-    sampler.settings = replace(core.settings, scheme="M3", sampling_time=4.0)
-    literal, some, result = DenseStageCF(sampler, rows), rows[1 : users + 1], {}
-    with torch.no_grad():
-        core.eval(), sampler.eval()
-        result["one pass"] = seconds(lambda: core.score(rows[1:801]), 3) / 800
-        result["our 100 steps"] = seconds(lambda: sampler.score(some)) / users
-        result["literal 100 steps"] = seconds(lambda: literal.score(some.dense())) / users
-    core.train(), sampler.train()
-    for name, fused in (("our epoch", True), ("literal epoch", False)):
-        optimizer = torch.optim.Adam(core.parameters(), 1e-9, weight_decay=config["weight_decay"], fused=fused)
-
-        def step(fused=fused, optimizer=optimizer):
-            chosen = rows[torch.randperm(len(rows), device=rows.device)[:batch]]
-            optimizer.zero_grad()
-            core.begin_step(rows, batch) if fused else None
-            (core.loss(chosen) if fused else literal.loss(chosen.dense())).backward()
-            optimizer.step()
-
-        result[name] = seconds(step, 3) / batch
-    return {name: value * (len(rows) - 1) for name, value in result.items()}
-
-
-def serving(model_dir):
-    import torch  # noqa: F401
-
     import recbole_gencf
+    from recbole_gencf.core.stagecf import StageCF
 
-    start = time.perf_counter()
-    model = recbole_gencf.load(model_dir)
-    users = itertools.cycle(model.users[:: len(model.users) // 200])
-    width = json.loads(Path(model_dir, "model.json").read_bytes())["settings"]["dims_mlp"][-1]
-    return {
-        "load": time.perf_counter() - start,
-        "first call": seconds(lambda: model.recommend(model.users[:1])),
-        "one user, ms": 1000 * seconds(lambda: model.recommend([next(users)], k=20), 200),
-        "all users": seconds(lambda: model.recommend(k=20)),
-        "peak GB": peak_gb(),
-        "limit": bare_ranking(len(model.users), len(model.items), width),
-        "ALS one user, ms": 1000 * _als_call(len(model.items), width),
-    }
+    trained = recbole_gencf.fit(dataset=dataset, model="StageCF", data_path=data_path, epochs=5, show_progress=False)
+    rows, batch, result = trained._contents.histories, trained.result.settings["train_batch_size"], {}
 
+    def variant(**settings):
+        core = StageCF(rows.n_items, replace(trained.core.settings, **settings)).to(rows.device)
+        core.go_on_from(trained.core)
+        core.prepare(rows)
+        return core
 
-def _als_call(n_items, width):
-    """`implicit`'s ALS at equal width. Its time does not depend on the factors, so they are random."""
-    import numpy as np
-    from implicit.cpu.als import AlternatingLeastSquares
-    from scipy import sparse
+    def scoring(core, count, repeats=1):
+        scorer = core.scorer()
+        return seconds(lambda: scorer(rows[:count]), repeats) / min(count, len(rows))
 
-    als, rng = AlternatingLeastSquares(width), np.random.default_rng(0)
-    als.user_factors, als.item_factors = (rng.random((rows, width), np.float32) for rows in (1, n_items))
-    seen = sparse.random(1, n_items, 30 / n_items, "csr")
-    return seconds(lambda: als.recommend(0, seen, N=20), 200)
+    def training(core, fused):
+        optimizer = torch.optim.Adam(core.parameters(), 1e-9, fused=fused)
+
+        def step():
+            optimizer.zero_grad()
+            core.loss(rows[torch.randperm(len(rows), device=rows.device)[:batch]]).backward()
+            optimizer.step()
+            core.after_step(batch / len(rows))
+
+        return seconds(step, 3) / min(batch, len(rows))
+
+    dense, burn_up = {"shortcuts": False, "graph_rank": None, "average_epochs": 0}, {"scheme": "M3", "sampling_time": 4}
+    result["one pass"] = scoring(variant(), 800, repeats=3)
+    result["our 100 steps"] = scoring(variant(**burn_up), users)
+    result["dense 100 steps"] = scoring(variant(**burn_up, **dense), users)
+    result["our epoch"] = training(variant(), fused=True)
+    result["dense epoch"] = training(variant(**dense), fused=False)
+    return {name: value * len(rows) for name, value in result.items()}
 
 
 if __name__ == "__main__":

@@ -65,15 +65,15 @@ class Stopwatch:
         from recbole.utils import get_model
 
         from recbole_gencf.core.guidance import Guided
-        from recbole_gencf.host.trainer import CheckpointingTrainer
-        from recbole_gencf.training import train
+        from recbole_gencf.host.trainer import GenCFTrainer
+        from recbole_gencf.serving.model import TrainedModel
 
         self._watch(get_model(model), "__init__", "build")
-        self._watch(Trainer, "_train_epoch", "epoch")
-        self._watch(Trainer, "_valid_epoch", "validation")
         self._watch(Guided, "finish", "guide")
-        self._watch(train, "export", "write")
-        for trainer in (Trainer, CheckpointingTrainer):
+        self._watch(TrainedModel, "save", "write")
+        for trainer in (Trainer, GenCFTrainer):
+            self._watch(trainer, "_train_epoch", "epoch")
+            self._watch(trainer, "_valid_epoch", "validation")
             self._watch(trainer, "_save_checkpoint", "write")
             self._watch(trainer, "evaluate", "test")
             if not test:
@@ -93,13 +93,12 @@ class Stopwatch:
         return evaluate(*args, **kwargs)
 
     def recommending(self):
-        from recbole_gencf.core import flow, guided, stage
-        from recbole_gencf.serving import model
+        from recbole_gencf.core.scorer import Scorer
+        from recbole_gencf.serving import model, ranking
 
         self._watch(model, "read_folder", "load")
-        self._watch(model, "top_k", "rank")
-        for core in (flow.CFlowCF, flow.FlowCF, stage.StageCF, guided.Guided):
-            self._watch(core, "score", "rank")
+        self._watch(Scorer, "__call__", "rank")
+        self._watch(ranking, "top_k", "rank")
         self.imported = now()
 
     def stages(self):
