@@ -4,6 +4,7 @@ import sys
 import pytest
 import torch
 from support import write_communities
+from workers import pytest_cmdline_main  # noqa: F401
 
 import recbole_gencf  # noqa: F401
 

@@ -12,7 +12,7 @@ decay_rate: 1.0         # multiplies time in the decay
 
 # The network
 dims_mlp: [600]         # hidden layer sizes
-time_embedding_size: 10
+time_embedding_size: 10  # width of the sinusoidal embedding of t
 weight_init: spectral   # start as a low-pass filter of the item graph (not in the paper); or xavier
 average_epochs: 2       # score with a running average of the weights over about this many epochs (not in the paper)
 input_dropout: 0.5      # on the input only (the paper's dropout)
@@ -23,7 +23,7 @@ scheme: M1              # M0 no diffusion, M1 one pass, M2 denoising, M3 diffusi
 noise: burn_down        # or gaussian, under M2 and M3
 noise_scale: 0.01       # the Gaussian noise's variance at T
 objective: instantaneous  # or finite_time
-importance_weight: True
+importance_weight: True  # weight each item's loss by its survival, as the paper does
 sampled_items: 4096     # the shortcut sums over about this many other items a batch, unbiased; ~ sums over all
 
 # Inference
