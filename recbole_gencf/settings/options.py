@@ -96,7 +96,7 @@ OPTIONS: dict[str, Option] = {
     "enable_amp": _training(flag, "use mixed precision for the training step"),
     "enable_scaler": _training(flag, "scale the loss under mixed precision"),
     "reproducibility": _training(flag, "ask cuDNN for repeatable results"),
-    "worker": _training(whole(0), "the processes that load batches"),
+    "worker": _training(rules.processes(0), "the processes that load batches"),
     "refit": _training(
         flag,
         "before the test, train again on training plus validation rows, for the chosen epochs",
@@ -116,7 +116,7 @@ OPTIONS: dict[str, Option] = {
     "model_dir": _delivery(
         optional(rules.path), "where the saved model goes; by default beside the checkpoint", None, ("train",)
     ),
-    "nproc": _running(whole(1), "train in this many processes, one GPU each", default=1, commands=("train",)),
+    "nproc": _running(rules.processes(1), "train in this many processes, one GPU each", default=1, commands=("train",)),
     "checkpoint_dir": _running(rules.path, "where checkpoints go"),
     "show_progress": _running(flag, "show progress", commands=_ALL),
     "log_wandb": _running(flag, "log to Weights & Biases"),

@@ -1,6 +1,6 @@
 """Rules for those of RecBole's settings that have a structure. RecBole trips over most of them only after training."""
 
-import codecs
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -45,6 +45,11 @@ interval = matching(rf"{_INTERVAL}(;{_INTERVAL})*", "an interval such as '[5,inf
 _mode = matching(r"(?-i:full|labeled|(uni|pop)[1-9]\d*)", "full, labeled, or such as uni100 or pop100")
 
 
+def processes(least: int) -> Rule:
+    """Each takes some hundred megabytes, so a slip of the finger could bring the machine down."""
+    return whole(least, max(8, os.cpu_count() or 1))
+
+
 def names(key: str, value: Any) -> Any:
     return value if value == [] else several(text)(key, value)
 
@@ -63,7 +68,7 @@ def flag_or_auto(key: str, value: Any) -> Any:
 
 def encoding(key: str, value: Any) -> Any:
     try:
-        codecs.lookup(text(key, value))
+        "".encode(text(key, value))
     except LookupError:
         raise UserError(f"{key} must be a text encoding, such as utf-8 or cp1252, not {value!r}.") from None
     return value

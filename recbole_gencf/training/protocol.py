@@ -58,6 +58,9 @@ def _split(config: Config) -> str:
 def check_cutoffs(config: Config, dataset: Any) -> None:
     if (k := max(config["topk"])) > max(dataset.item_num, _USUAL_CUTOFF):
         raise UserError(f"topk asks for {k:,} items, and the data has {dataset.item_num - 1:,}. Lower topk.")
+    for mode in config["eval_args"]["mode"].values():
+        if mode[3:].isdecimal() and int(mode[3:]) > max(dataset.item_num, _USUAL_CUTOFF):
+            raise UserError(f"eval_args.mode={mode} draws more negatives than there are items. Use mode=full.")
     require_memory({"Lower topk": 24 * k * dataset.user_num}, torch.device("cpu"))
 
 
