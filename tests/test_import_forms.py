@@ -69,6 +69,7 @@ SAME = {
     "1,2024-02-20,4.0,zoë,7,\n2,2024-03-02,1,10,7\n",
     "milliseconds": with_times(1706832000000, 1708387200000, 1709337600000),
     "zones": with_times("2024-02-02T00:00:00Z", "2024-02-20 01:00:00+01:00", "2024/03/02"),
+    "a spreadsheet's days": with_times(45324, 45342, 45353).replace("timestamp", "OrderDate"),
     "compact dates": with_times(20240202, 20240220, 20240302),
     "day first": with_times("02.02.24", "20.02.24", "02.03.24"),
     "month first": with_times("2/2/2024 12:00 AM", "2/20/2024 0:00", "3/2/2024"),
@@ -135,6 +136,8 @@ def test_excel(run):
         book.active.append(row)
     assert run(saved(), "a.xlsx") == EXPECTED and "Excel" in run.said
     book.create_sheet("Notes").append(["by Ann"])
+    assert run(saved(), "a.xlsx") == EXPECTED
+    book["Notes"].append(["user", "item"])
     with pytest.raises(UserError, match=r"'Sheet', 'Notes'.*--sheet"):
         run(saved(), "a.xlsx")
     assert run(saved(), "a.xlsx", sheet="Sheet") == EXPECTED

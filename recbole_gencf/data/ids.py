@@ -8,10 +8,11 @@ from recbole_gencf.data.limits import check_id_lengths
 from recbole_gencf.data.notes import Notes
 from recbole_gencf.errors import UserError
 
+ESCAPED_BYTE = r"\\x[89a-f][0-9a-f]"
 _GAP = r"nan|NaN|NA|N/A|#N/A|NULL|null|None|\\N"
 _SUSPECTS = {
     f"^(?:{_GAP})$": "Kept {} such as {example} as written. If that marks a gap, pass --where='COLUMN!=THAT'.",
-    r"\\x[89a-f][0-9a-f]": "Kept bytes that are not valid text as \\xNN in {}, as in {example}. "
+    ESCAPED_BYTE: "Kept bytes that are not valid text as \\xNN in {}, as in {example}. "
     "To read them as letters, pass the file's encoding, such as --encoding=cp1252.",
     r"^\d+\.0$|^\d[.,]\d+[eE]\+\d+$": "Kept {} such as {example} as written. "
     "A spreadsheet may have rewritten them as numbers: if so, export the ids as text.",

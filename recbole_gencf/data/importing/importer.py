@@ -9,6 +9,7 @@ import pandas as pd
 
 from recbole_gencf.data.atomic import dataset_folder
 from recbole_gencf.data.downloads.sources import SOURCES
+from recbole_gencf.data.ids import ESCAPED_BYTE
 from recbole_gencf.data.imported import SUFFIXES, was_imported, write_dataset
 from recbole_gencf.data.interactions import read_interactions
 from recbole_gencf.data.likes import first_events, split_likes
@@ -100,4 +101,6 @@ def _items(items: list[str], titles: dict[str, str], notes: Notes) -> pd.DataFra
     notes.append(
         f"Titles: {found:,} of {counted(len(items), 'item')} have one, such as {table['title'].dropna().iloc[0]!r}."
     )
+    escaped = table["title"].str.contains(ESCAPED_BYTE, na=False).sum()
+    notes.add_count(escaped, r"Kept bytes that are not valid text as \xNN in {}. See --encoding.", "title")
     return table

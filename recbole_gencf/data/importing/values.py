@@ -55,12 +55,12 @@ def read_times(values: pd.Series, options: ReadOptions, notes: Notes) -> np.ndar
     if pd.api.types.is_datetime64_any_dtype(values):
         return _seconds(values)
     if not pattern and (numbers := _plain_numbers(values)) is not None:
-        return _numbers_as_times(numbers, notes)
+        return _numbers_as_times(numbers, values.name, notes)
     codes, texts = _spellings(values)
     advice = "as a time. Mend it, give a pattern such as --date_format='%d/%m/%Y %H:%M', or pass --time_col=none"
     are_numbers = texts.dropna()[:1000].str.fullmatch(r"-?[\d,\s\xa0]*\.?\d*([eE]\+?\d+)?|\d+(\.\d{3})+(,\d+)?")
     if not pattern and 2 * are_numbers.sum() >= len(are_numbers):
-        return _numbers_as_times(_spread(_numbers(texts, options), codes, texts, advice), notes)
+        return _numbers_as_times(_spread(_numbers(texts, options), codes, texts, advice), values.name, notes)
     return _spread(_seconds(texts, pattern) if pattern else _dates(texts, options), codes, texts, advice)
 
 
@@ -109,7 +109,7 @@ def _numbers(texts: pd.Series, options: ReadOptions) -> np.ndarray:
     return _as_floats(texts.mask(grouped, texts.str.replace(group, "", regex=True)).str.replace(mark, "."))
 
 
-def _numbers_as_times(numbers: np.ndarray, notes: Notes) -> np.ndarray:
+def _numbers_as_times(numbers: np.ndarray, column: object, notes: Notes) -> np.ndarray:
     known = numbers[~np.isnan(numbers)]
     middle = np.median(known) if len(known) else 0
     for scale, pattern in ((1e4, "%Y%m%d"), (1e10, "%Y%m%d%H%M%S")):
@@ -117,6 +117,9 @@ def _numbers_as_times(numbers: np.ndarray, notes: Notes) -> np.ndarray:
             seconds = _seconds(pd.Series(numbers, dtype="Int64").astype("string"), pattern)
             if np.isfinite(seconds).sum() == len(known):
                 return seconds
+    if 30_000 < middle < 60_000 and "date" in str(column).lower():
+        notes.append("Times: read as a spreadsheet's numbers of days.")
+        return np.round((numbers - 25_569) * 86_400, 3)
     for unit, scale in (("nanoseconds", 1e9), ("microseconds", 1e6), ("milliseconds", 1e3)):
         if middle > 1e8 * scale:
             notes.append(f"Times: read as {unit} since 1970.")
