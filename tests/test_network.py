@@ -75,3 +75,12 @@ def test_the_average_follows_the_first_step_at_once_and_later_ones_slowly():
     x, t = rows.dense(), torch.full((10,), 8 / 9)
     assert_close(model.scorer()(rows), model.frozen().sampler(x, lambda *_: None))
     assert_close(model.frozen().network(x, t), oracles.mlp(model.average, x, t))
+
+
+def test_going_on_from_a_model_keeps_its_scores_among_more_items():
+    rows = random_rows(10, 20)
+    old, wider = core_model(FlowCF, rows, s_steps=1), Rows(rows.starts, rows.items, 23)
+    new = core_model(FlowCF, wider, s_steps=1, average_epochs=2)
+    new.go_on_from(old)
+    new.prepare(wider)
+    assert_close(new.scorer()(wider)[:, :20], old.scorer()(rows))

@@ -46,6 +46,37 @@ def test_each_decay_falls_from_one_and_draws_around_its_survival(decay):
     assert_close(drawn.mean(1) / K, survival, atol=0.005, rtol=0)
 
 
+def test_the_other_decays_in_closed_form():
+    survival = {name: DECAYS[name].survival(torch.tensor(3.0)).item() for name in ("power", "linear")}
+    assert survival == {"power": 1 / 16, "linear": 1 / 4}
+
+
+def test_gaussian_noise_reaches_its_scale_at_the_end():
+    model, r = exact_model(random_rows(5, 8), scheme="M2", noise="gaussian", noise_scale=0.19), torch.ones(50_000)
+    x = model.path(r, torch.tensor(4.0), 0 * r)
+    assert (x.mean(), x.var()) == (pytest.approx(0.9, abs=0.01), pytest.approx(0.19, abs=0.005))
+
+
+@pytest.mark.parametrize("gain", gains.GAINS.values())
+def test_no_gain_passes_the_room(gain):
+    ones = torch.ones(5, 100)
+    assert gain(K * ones, 3 * ones, ones, RowRandom(ones, 0)).max() == 3
+
+
+def test_items_are_sampled_by_the_root_of_their_counts_and_start_at_their_frequency():
+    rows = random_rows(200, 40)
+    model, counts = exact_model(rows, sampled_items=10), rows.dense().sum(0) + 0.5
+    assert_close(model.inclusion, 10 * counts.sqrt() / counts.sqrt().sum())
+    assert_close(model.network.item_out[:, -1].sigmoid(), counts / 201)
+
+
+def test_m2_steps_toward_its_prediction():
+    r = (rows := random_rows(20, 30)).dense()
+    model = exact_model(rows, scheme="M2", sampling_steps=1)  # whose one step has the rate 1
+    prediction = oracles.mlp(model.network, oracles.unit(r), torch.full((20,), 0.25))
+    assert_close(model.trajectory(r)[-1][1], K * torch.maximum(r, prediction.clamp(max=1)), atol=1e-3, rtol=1e-4)
+
+
 def test_the_bridge_with_the_true_q_has_the_forward_marginals_and_ends_at_x0():
     model, times, r = exact_model(random_rows(5, 8)), torch.linspace(4, 0, 9), torch.ones(1, 30_000)
     x, random = model.path(r, times[0], 0 * r), RowRandom(r, 0)
