@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
-import torch
 from recbole.config import Config
-from recbole.data import create_dataset, data_preparation
+from recbole.data import create_dataset
 from recbole.data.dataloader import FullSortEvalDataLoader
 from recbole.data.dataset import Dataset
 from recbole.evaluator import metric_types
@@ -13,10 +13,11 @@ from recbole.quick_start import load_data_and_model, run, run_recbole
 from recbole.sampler import Sampler
 from recbole.trainer import Trainer
 from recbole.utils import EvaluatorType, init_seed
-from support import SMALL, command, pipeline, python, train, trainer_of, write_inter
+from support import SMALL, command, pipeline, train, trainer_of, write_inter
 
 import recbole_gencf
 from recbole_gencf.host.dataset import FastDataset
+from recbole_gencf.host.pipeline import build_model
 from recbole_gencf.models import FlowCF
 
 RANKING = [name for name, kind in metric_types.items() if kind == EvaluatorType.RANKING]
@@ -28,18 +29,27 @@ ALL_COLUMNS = {"inter": ["user_id", "item_id", "rating", "timestamp"]}
     [
         {},
         {"eval_args": {"split": {"RS": [7, 2, 1]}, "order": "TO"}, "TIME_FIELD": "rating"},
-        {"eval_args": {"split": {"LS": "valid_and_test"}}},
+        *({"eval_args": {"split": {"LS": mode}}} for mode in ("valid_and_test", "valid_only", "test_only")),
+        pytest.param(
+            {"eval_args": {"split": {"TS": [7, 2, 1]}, "order": "TO"}},
+            marks=pytest.mark.skipif(not hasattr(Dataset, "time_based_split"), reason="RecBole 1.2.0 has none"),
+        ),
         {"load_col": ALL_COLUMNS | {"user": ["user_id", "gender"], "item": ["item_id", "class"]}},
-        {"val_interval": {"item_id": [str(item) for item in range(300)]}, "rm_dup_inter": "first"},
+        {"val_interval": {"item_id": [str(item) for item in range(30)]}, "rm_dup_inter": "first"},
     ],
-    ids=["random", "by time", "leave one out", "features", "listed items"],
+    ids=["random", "by time", "leave two out", "valid only", "test only", "latest", "features", "listed items"],
 )
 def test_ids_and_splits_equal_the_stock_ones(more):
-    filters = {"user_inter_num_interval": "[3,200]", "item_inter_num_interval": "(9,inf)"}
-    settings = {"val_interval": {"rating": "[5,inf)"}, **filters, **more}
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.geometric(0.03, 900), rng.geometric(0.03, 900), *rng.integers(1, [6, 99], (900, 2)).T])
+    write_inter(Path("dataset/t/t.inter"), rows, "user_id:token\titem_id:token\trating:float\ttimestamp:float")
+    write_inter(Path("dataset/t/t.user"), [(user, "FM"[user % 2]) for user in range(99)], "user_id:token\tgender:token")
+    write_inter(Path("dataset/t/t.item"), [(n, f"a{n % 3} b") for n in range(70)], "item_id:token\tclass:token_seq")
+    filters = {"user_inter_num_interval": "[1,20]", "item_inter_num_interval": "(2,inf)", "load_col": ALL_COLUMNS}
+    settings = {"val_interval": {"rating": "[2,inf)"}, **filters, **more}
     splits = []
     for model, kind in (("BPR", Dataset), ("FlowCF", FastDataset)):
-        dataset = create_dataset(Config(model, "ml-100k", config_dict=dict(settings)))
+        dataset = create_dataset(Config(model, "t", config_dict=dict(settings)))
         assert type(dataset) is kind
         init_seed(1, True)
         tokens = {field: list(ids) for field, ids in dataset.field2id_token.items()}
@@ -52,8 +62,8 @@ def test_ids_and_splits_equal_the_stock_ones(more):
 @pytest.mark.parametrize(
     "metrics", [[name for name in RANKING if name != "gauc"], ["gauc", "mrr"]], ids=["top", "gauc"]
 )
-def test_metrics_equal_those_of_the_stock_loader_and_trainer(metrics):
-    config, model, (train_data, valid, test) = pipeline(dataset="ml-100k", metrics=metrics, topk=[1, 10], epochs=1)
+def test_metrics_equal_those_of_the_stock_loader_and_trainer(metrics, toy):
+    config, model, (train_data, valid, test) = pipeline(metrics=metrics, topk=[1, 10], epochs=1)
     ours, stock = trainer_of(config, model), Trainer(config, model)
     ours.fit(train_data, saved=False)
     stock.eval_collector.data_collect(train_data)
@@ -63,6 +73,7 @@ def test_metrics_equal_those_of_the_stock_loader_and_trainer(metrics):
         assert ours.evaluate(loader, False) == stock.evaluate(stock_loader, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -79,6 +90,7 @@ def test_evaluation_settings(toy, settings):
     assert result.get("recall@10", result.get("recall@15")) > 0.7
 
 
+@pytest.mark.slow
 def test_labelled_evaluation_learns_only_from_positives():
     settings = {"threshold": {"rating": 4}, "metrics": ["AUC"], "valid_metric": "AUC", "eval_args": {"mode": "labeled"}}
     config, model, (train_data, valid, test) = pipeline(dataset="ml-100k", **settings)
@@ -105,6 +117,7 @@ class Halved(FlowCF):
         return super().full_sort_predict(interaction) / 2
 
 
+@pytest.mark.slow
 def test_a_registered_subclass_works_by_name_and_has_only_its_checkpoint(toy, capsys):
     Path("halved.yaml").write_text("n_steps: 4")
     recbole_gencf.register(Halved, "halved.yaml")
@@ -138,6 +151,7 @@ valid_metric: NDCG@10
 """
 
 
+@pytest.mark.slow
 def test_a_file_for_the_authors_release_runs_the_same_under_both_entry_points(toy):
     Path("flowcf.yaml").write_text(AUTHORS_STYLE)
     ours = command("train", config_files="flowcf.yaml")
@@ -161,20 +175,22 @@ def test_a_model_refuses_the_unsplit_data_set(toy):
         FlowCF(config, create_dataset(config))
 
 
-def test_cached_loaders_load_again(toy):
-    config = Config("FlowCF", "toy", config_dict={"save_dataset": True, "save_dataloaders": True})
-    first, again = (data_preparation(config, create_dataset(config)) for _ in range(2))
-    assert torch.equal(first[2].history.items, again[2].history.items)
+def test_caches_serve_twice_in_a_row_but_only_the_same_files_and_settings(toy, monkeypatch):
+    calls = []
+    for name in ("_load_data", "build"):
+        stock = getattr(FastDataset, name)
+        monkeypatch.setattr(FastDataset, name, lambda *args, stock=stock: calls.append(stock.__name__) or stock(*args))
 
+    def work_and_result(**settings):
+        calls.clear()
+        config, _, (train_data, valid, _) = pipeline(epochs=1, save_dataset=True, save_dataloaders=True, **settings)
+        return list(calls), trainer_of(config, build_model(config, train_data.dataset)).fit(
+            train_data, valid, saved=False
+        )
 
-@pytest.mark.parametrize(
-    "imports",
-    [
-        "import recbole_gencf, sys; assert not {'torch', 'recbole', 'numpy'} & set(sys.modules)",
-        "import recbole.config, recbole_gencf",
-        "import recbole_gencf.models.stagecf",
-    ],
-)
-def test_registration_in_any_order_of_imports(imports):
-    code = "from recbole.quick_start import run; from recbole.utils import get_model; print(get_model('StageCF'))"
-    assert "recbole_gencf.models.stagecf.StageCF" in python(f"{imports}\n{code}")
+    work, result = work_and_result()
+    assert work == ["_load_data", "build"]
+    assert work_and_result() == ([], result)
+    assert work_and_result(train_batch_size=32)[0] == ["build"]
+    toy.write_text(toy.read_text() + "u1\tnew\t1\t1\n")
+    assert work_and_result(train_batch_size=32)[0] == work

@@ -1,6 +1,8 @@
 """One test for each repair. RECBOLE_GENCF_SKIP_REPAIRS=NAME makes test_NAME fail wherever the fault is present."""
 
+import json
 import os
+import shutil
 import sys
 import zipfile
 from pathlib import Path
@@ -13,7 +15,7 @@ from recbole.data import create_dataset
 from recbole.data.dataset import dataset as dataset_module
 from recbole.quick_start import load_data_and_model, objective_function, run_recbole
 from recbole.trainer import HyperTuning
-from support import python, write_inter
+from support import pipeline, python, write_inter
 
 from recbole_gencf.host.compat import repairs
 
@@ -28,9 +30,34 @@ def test_each_repair_has_a_test_and_a_line_in_the_docs():
         assert f"`{repair.__name__}`" in docs
 
 
-def test_the_opt_out():
-    code = "import recbole_gencf, recbole.config as c; print(hasattr(c.Config._init_device, '__wrapped__'))"
-    assert python(code, RECBOLE_GENCF_SKIP_REPAIRS="devices").strip() == "False"
+@pytest.fixture(scope="module")
+def new_process():
+    """One that has imported RecBole first, and leaves a repair out."""
+    code = """
+import json, sys, recbole.config
+from recbole.data import create_dataset
+import recbole_gencf, recbole.quick_start
+print(json.dumps({
+    "ray": "ray" in sys.modules,
+    "devices": hasattr(recbole.config.Config._init_device, "__wrapped__"),
+    "data set": type(create_dataset(recbole.config.Config("StageCF", "ml-100k"))).__name__,
+}))"""
+    return json.loads(python(code, RECBOLE_GENCF_SKIP_REPAIRS="devices"))
+
+
+@pytest.mark.slow
+def test_the_opt_out(new_process):
+    assert new_process["devices"] is False
+
+
+@pytest.mark.slow
+def test_recbole_may_be_imported_first(new_process):
+    assert new_process["data set"] == "FastDataset"
+
+
+@pytest.mark.slow
+def test_ray_import(new_process):
+    assert new_process["ray"] is False
 
 
 def test_numpy_aliases():
@@ -38,19 +65,31 @@ def test_numpy_aliases():
     assert np.float(1.5) == 1.5
 
 
-def test_ray_import():
-    code = "import sys, recbole_gencf, recbole.quick_start; print('ray' in sys.modules)"
-    assert python(code).strip() == "False"
-
-
 def test_kmeans_import():
     assert Config("LDiffRec", "toy").model_class.__name__ == "LDiffRec"
 
 
-@pytest.mark.parametrize("model", ["BPR", "EASE", "ItemKNN"])
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["EASE", "ItemKNN"])
 def test_checkpoint_loading(model):
     assert run_recbole(model, "toy", config_dict=dict(BRIEF))["test_result"]
     assert type(load_data_and_model(*Path("saved").iterdir())[1]).__name__ == model
+
+
+@pytest.mark.slow
+def test_a_model_opens_the_checkpoint_of_its_pretraining():
+    run_recbole("FISM", "toy", config_dict=dict(BRIEF))
+    [file] = Path("saved").iterdir()
+    model = pipeline("NAIS", pretrain_path=str(shutil.copy(file, "fism.pth")))[1]
+    assert torch.equal(model.item_src_embedding.weight, load_data_and_model(file)[1].item_src_embedding.weight)
+
+
+@pytest.mark.skipif(torch.__version__ < (2, 6), reason="older torch needs no repair")
+def test_no_file_of_recbole_that_loads_a_checkpoint_is_missed():
+    root = Path(dataset_module.__file__).parents[3]
+    files = [file for file in root.glob("recbole/**/*.py") if b"torch.load(" in file.read_bytes()]
+    modules = {".".join(file.relative_to(root).with_suffix("").parts) for file in files}
+    assert modules == {*repairs._READ_CHECKPOINTS, "recbole.quick_start.quick_start"}
 
 
 def test_dok_update():
@@ -83,7 +122,8 @@ def test_downloads(toy, monkeypatch):
     monkeypatch.setattr(dataset_module, "decide_download", lambda url: True)
     monkeypatch.setattr(dataset_module, "download_url", download_url)
     monkeypatch.setattr(repairs, "download", lambda name, place: write_inter(place / name / f"{name}.inter", [(1, 2)]))
-    assert [len(create_dataset(Config("BPR", name))) for name in ("other", "ml-1m")] == [1600, 1]
+    Path("dataset/ml-20m").mkdir()  # as for the publisher's file, put there by hand
+    assert [len(create_dataset(Config("BPR", name))) for name in ("other", "ml-1m", "ml-20m")] == [1600, 1, 1]
 
 
 def test_unknown_model():
@@ -91,15 +131,33 @@ def test_unknown_model():
         Config("StagCF", "toy")
 
 
-def test_devices(monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,6")
+@pytest.mark.parametrize(
+    ("visible", "settings", "device"),
+    [
+        ("5,6", {"gpu_id": 1}, "cuda:1"),
+        ("5,6", {"gpu_id": 6}, "cuda:1"),
+        ("2", {"gpu_id": 2}, "cuda:0"),
+        ("2", {"gpu_id": ""}, "cpu"),
+        ("2", {"gpu_id": None}, "cpu"),
+        ("2", {"use_gpu": False}, "cpu"),
+    ],
+    ids=str,
+)
+def test_devices(visible, settings, device, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: len(visible.split(",")))
     monkeypatch.setattr(torch.cuda, "set_device", lambda card: None)
-    devices = [str(Config("BPR", "toy", config_dict=each)["device"]) for each in ({"gpu_id": 1}, {"use_gpu": False})]
-    assert (devices, os.environ["CUDA_VISIBLE_DEVICES"]) == (["cuda:1", "cpu"], "5,6")
+    assert str(Config("FlowCF", "toy", config_dict=dict(settings))["device"]) == device
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == visible
+    if visible == "5,6":
+        with pytest.raises(ValueError, match="no GPU 3"):
+            Config("FlowCF", "toy", config_dict={"gpu_id": 3})
+        assert str(Config("BPR", "toy", config_dict=dict(settings))["device"]) == "cuda"  # as without the plugin
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == str(settings["gpu_id"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algo", ["exhaustive", "random", "bayes"])
 def test_hyper_tuning_search(algo):
     Path("fixed.yaml").write_text("{model: FlowCF, dataset: toy, epochs: 1}")

@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 from recbole.config import Config
+from recbole.utils import ModelType
 from recbole.utils.argument_list import dataset_arguments
 
 from recbole_gencf.errors import UserError
@@ -34,6 +35,8 @@ class LiteralConfig(Config):
 
     def _get_final_config_dict(self) -> dict[str, Any]:
         self.internal_config_dict[DATA_VERSION_KEY] = DATA_VERSION
+        if self.model_class.type is ModelType.TRADITIONAL:  # such as EASE, which has no use for negatives
+            self.internal_config_dict["train_neg_sample_args"] = None
         return super()._get_final_config_dict()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from logging import getLogger
 from typing import Any
 
-from recbole.utils import InputType
+from recbole.utils import InputType, ModelType
 
 from recbole_gencf.errors import UserError
 from recbole_gencf.settings.options import OPTIONS
@@ -56,4 +56,4 @@ def _idle_keys(config: Any) -> Iterator[str]:
 def _uses_labels(config: Any) -> bool:
     draws_negatives = config["train_neg_sample_args"]["distribution"] != "none"
     learns_labels = config["MODEL_INPUT_TYPE"] is InputType.POINTWISE and not draws_negatives
-    return learns_labels or "labeled" in config["eval_args"]["mode"].values()
+    return (learns_labels and config["MODEL_TYPE"] is not ModelType.TRADITIONAL) or "labeled" in config["eval_args"]["mode"].values()

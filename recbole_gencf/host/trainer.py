@@ -96,25 +96,25 @@ class CheckpointingTrainer(Trainer):
                 self._save_checkpoint(self.epochs - 1, verbose)
             load_weights(self.model, self._best or {})
             result = self._finish(valid_data)
+            self._write_best()
         except BaseException:
             with suppress(UserError):  # a full disk may be what stopped it
                 self._write_best()
             raise
-        self._write_best()
+        finally:
+            self._best = None
         distributed.gather(None)  # no process reads the file before it is there
-        self._best = None
         return result
 
     def _start_validating(self, train_data: Any, valid_data: Any) -> None:
         """A resumed epoch is scored again, so that later ones are measured against it by the same code and settings."""
-        stored, self._validation_rows = self._validation_rows, None
         if valid_data is None:
-            self.best_valid_result = None
+            self._validation_rows = self.best_valid_result = None
             return
         self._validation_rows = rows_digest(interaction_rows(valid_data.dataset))
         if self._best is None:
             return
-        if stored not in (None, self._validation_rows):
+        if self._best.get("validation_rows") not in (None, self._validation_rows):
             raise UserError(
                 "The checkpoint does not match the data: its epoch was chosen on other validation rows. "
                 "Restore them, or train again."
@@ -203,7 +203,7 @@ class CheckpointingTrainer(Trainer):
         self.start_epoch, self.cur_step = checkpoint["epoch"] + 1, checkpoint["cur_step"]
         self.best_valid_score = checkpoint["best_valid_score"]
         self.best_valid_result = checkpoint.get("best_valid_result")
-        self._best, self._validation_rows = checkpoint, checkpoint.get("validation_rows")
+        self._best = checkpoint
 
     def evaluate(
         self, eval_data: Any, load_best_model: bool = True, model_file: str | None = None, show_progress: bool = False
