@@ -126,7 +126,8 @@ def evaluate(
                 write_result(file, figures)
                 return figures
             trained = evaluation.as_trained_model(source, model, device, settings.pop("data_path", None))
-    figures = trained.evaluate(test, histories=history, exclude_seen=not include_seen, options=options, **settings)
+    exclude_seen = settings.pop("exclude_seen", False if include_seen else None)
+    figures = trained.evaluate(test, histories=history, exclude_seen=exclude_seen, options=options, **settings)
     write_result(file, figures)
     return figures
 

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -146,7 +147,9 @@ def _recommend(command: Command, add: Add) -> None:
     add("--k", type=_count, help="items for each user (default: 10, or all the candidates)")
     add("--allow", metavar="ID,ID", help="recommend only these items; @FILE reads one id a line")
     add("--deny", metavar="ID,ID", help="never recommend these items; @FILE reads one id a line")
-    add("--include_seen", action="store_true", help="also recommend items that the user already has")
+    seen = partial(command.add_mutually_exclusive_group().add_argument, action="store_const", dest="exclude_seen")
+    seen("--include_seen", const=False, help="also recommend items that the user already has")
+    seen("--exclude_seen", const=True, help="only new items, even from a model trained with --repeatable=True")
     add("--unknown_users", choices=["error", "empty"], default="error", help="empty: treat them as having no items")
     add("--explain", action="store_true", help="name the user's items that led to each recommendation")
     _add_titles(add)

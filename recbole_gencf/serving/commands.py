@@ -9,6 +9,7 @@ import pandas as pd
 
 from recbole_gencf.data.options import AUTO, ReadOptions
 from recbole_gencf.files import check_output, is_stream
+from recbole_gencf.serving.events import read_pairs
 from recbole_gencf.serving.folder import MANIFEST, check_target
 from recbole_gencf.serving.id_lists import listed_ids, named_file
 from recbole_gencf.serving.model import TrainedModel
@@ -23,7 +24,7 @@ def recommend(
     k: int | None = None,
     allow: str | None = None,
     deny: str | None = None,
-    include_seen: bool = False,
+    exclude_seen: bool | None = None,
     unknown_users: str = "error",
     candidates: Path | None = None,
     explain: bool = False,
@@ -39,7 +40,7 @@ def recommend(
     asked: Any = listed_ids(users, trained.users, options.encoding)
     allowed: Any = listed_ids(allow, trained.items, options.encoding)
     if candidates is not None:
-        lists = _candidates(candidates, allowed, options)
+        lists = _candidates(trained, candidates, allowed, options)
         asked, allowed = list(lists) if asked is None else asked, lists
         k = max([1, *map(len, lists.values())]) if k is None else k
     batches = trained.recommend_batches(
@@ -48,7 +49,7 @@ def recommend(
         10 if k is None else k,
         allow=allowed,
         deny=listed_ids(deny, trained.items, options.encoding),
-        exclude_seen=not include_seen,
+        exclude_seen=exclude_seen,
         unknown_users=unknown_users,
         explain=explain,
         options=options,
@@ -90,14 +91,15 @@ def update(
     print(f"Saved model: {output}")
 
 
-def _candidates(file: Path, allowed: list[str] | None, options: ReadOptions) -> dict[str, list[str]]:
-    from recbole_gencf.data.interactions import read_histories
-
-    table = read_histories(file, options=options).table
-    lists: dict[str, list[str]] = {user: [] for user in table["user_id"].unique()}
-    table = table if allowed is None else table[table["item_id"].isin(allowed)]
-    for user, item in zip(table["user_id"].tolist(), table["item_id"].tolist(), strict=True):
-        lists[user].append(item)
+def _candidates(
+    trained: TrainedModel, file: Path, allowed: list[str] | None, options: ReadOptions
+) -> dict[str, list[str]]:
+    pairs = read_pairs(file, trained._contents.like_rule, options)
+    lists: dict[str, list[str]] = {user: [] for user in pairs.users.texts}
+    wanted = set(pairs.items.texts if allowed is None else allowed)
+    for user, item in zip(pairs.users.codes.tolist(), pairs.items.codes.tolist(), strict=True):
+        if pairs.items.texts[item] in wanted:
+            lists[pairs.users.texts[user]].append(pairs.items.texts[item])
     return lists
 
 

@@ -12,8 +12,9 @@ import torch
 
 from recbole_gencf.core.recommender import Recommender
 from recbole_gencf.data.likes import LikeRule
+from recbole_gencf.data.options import ReadOptions
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.serving.events import no_rows, without
+from recbole_gencf.serving.events import Events, no_rows, read_events, without
 from recbole_gencf.serving.ids import Vocabulary
 from recbole_gencf.serving.result import Result
 
@@ -55,10 +56,15 @@ class Contents:
             Vocabulary(texts, None if given is None else given.loc[texts])
             for texts, given in ((items, item_ids), (users, user_ids))
         )
+        histories = histories if core.uses_time else histories.untimed
         contents = cls(
             core, item_names, user_names, histories, no_rows(len(users), len(items), histories.device), **more
         )
         return contents.with_titles(titles or {}).with_seen(left_out)
+
+    def read(self, source: Any, options: ReadOptions) -> Events:
+        """Users' events, read as the model's own rows were."""
+        return read_events(source, self.like_rule, options, self.core.uses_time)
 
     def with_titles(self, titles: Mapping[str, str]) -> Contents:
         return replace(self, titles={item: title for item, title in titles.items() if item in self.items.numbers})

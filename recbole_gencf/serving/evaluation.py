@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ METRICS = (*ACCURACY, "itemcoverage", "averagepopularity")
 
 
 def evaluate(
-    contents: Contents, scorer: Any, everyone: Query, events: Events, topk: Any, metrics: Any, exclude_seen: bool
+    contents: Contents, scorer: Any, everyone: Query, events: Events, topk: Any, metrics: Any, exclude_seen: bool | None
 ) -> dict[str, float]:
     """Metrics of the lists for those of `everyone` who like something in `events`, and counts of what was left out."""
     cutoffs = sorted({whole(1)("topk", k) for k in id_list(topk)})
@@ -52,7 +53,7 @@ def evaluate(
         raise UserError("topk must hold a cutoff, such as 10.")
     users, items = everyone.find(events.users.texts), contents.items.find(events.items.texts)
     liked = events.rows(users, items, (len(everyone), len(contents.items)), events.liked).to(contents.device)
-    relevant = without(without(liked, everyone.histories), everyone.seen_only) if exclude_seen else liked
+    relevant = reduce(without, everyone.left_out(exclude_seen, contents.core.repeatable), liked)
     tested = relevant.sizes.nonzero()[:, 0]
     user_codes, item_codes = events.users.codes[events.liked], events.items.codes[events.liked]
     counts = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
@@ -54,6 +54,7 @@ class Events:
     liked: np.ndarray  # [rows]
     rated_low: np.ndarray  # [rows]: these also take back an earlier like
     titles: dict[str, str] = field(default_factory=dict)
+    times: np.ndarray | None = None  # [rows]: seconds since 1970, or NaN for "now"
 
     @classmethod
     def of_lists(cls, lists: Iterable[tuple[Any, Any]]) -> Events:
@@ -70,21 +71,27 @@ class Events:
         """The `chosen` events. `users` and `items` give each distinct id its number, or -1 to leave its events out."""
         users, items = users[self.users.codes], items[self.items.codes]
         kept = (users >= 0) & (items >= 0) & chosen
-        return Rows.from_pairs(torch.from_numpy(users[kept]), torch.from_numpy(items[kept]), *shape)
+        times = None if self.times is None else torch.from_numpy(self.times[kept])
+        return Rows.from_pairs(torch.from_numpy(users[kept]), torch.from_numpy(items[kept]), *shape, times)
 
-    def added_to(self, histories: Rows, seen_only: Rows, users: np.ndarray, items: np.ndarray) -> tuple[Rows, Rows]:
-        """Histories, and the items that are seen but not in them, after these events."""
+    def added_to(
+        self, histories: Rows, seen_only: Rows, users: np.ndarray, items: np.ndarray, repeats: bool
+    ) -> tuple[Rows, Rows]:
+        """Histories, and the items that are seen but not in them, after these events.
+
+        Unless `repeats` count, an item keeps the time of its first event.
+        """
 
         def rows(chosen: np.ndarray) -> Rows:
             return self.rows(users, items, (len(histories), histories.n_items), chosen).to(histories.device)
 
         if not self.liked.all():
-            histories, seen_only = without(histories, rows(self.rated_low)), seen_only.union(rows(~self.liked))
-        histories = histories.union(rows(self.liked))
-        return histories, without(seen_only, histories)
+            histories, seen_only = without(histories, rows(self.rated_low)), seen_only.union(rows(~self.liked).untimed)
+        histories = histories.union(rows(self.liked)) if len(histories.items) else rows(self.liked)
+        return histories if repeats else histories.earliest(), without(seen_only, histories)
 
 
-def read_events(source: Any, rule: LikeRule, options: ReadOptions = AUTO) -> Events:
+def read_events(source: Any, rule: LikeRule, options: ReadOptions = AUTO, with_times: bool = False) -> Events:
     """`rule` says which of a table's rows are likes. In a mapping from users to their items, all are."""
     if isinstance(source, Mapping | pd.Series):
         return Events.of_lists(source.items())
@@ -94,7 +101,7 @@ def read_events(source: Any, rule: LikeRule, options: ReadOptions = AUTO) -> Eve
         )
     from recbole_gencf.data.interactions import read_histories  # slow to import
 
-    found = read_histories(source, rule, options)
+    found = read_histories(source, rule, options, with_times)
     table, typed = found.table, not isinstance(source, str | PathLike)
     users, items = (
         IdColumn(ids.index.get_indexer(table[name]), ids.index.tolist(), ids.tolist() if typed else None)
@@ -102,42 +109,43 @@ def read_events(source: Any, rule: LikeRule, options: ReadOptions = AUTO) -> Eve
     )
     by_rating = LikeRule({name: interval for name, interval in rule.intervals.items() if name == "rating"})
     rated_low = ~by_rating.keeps(table.drop(columns=["label", "quantity"], errors="ignore"))
-    return Events(users, items, rule.keeps(table), rated_low, found.titles)
+    times = table["timestamp"].to_numpy(float) if with_times and "timestamp" in table else None
+    return Events(users, items, rule.keeps(table), rated_low, found.titles, times)
 
 
-def read_pairs(source: Any, options: ReadOptions) -> tuple[pd.DataFrame, IdColumn, IdColumn]:
-    """A table of users and items with every row kept, and its two id columns."""
-    if isinstance(source, list | tuple):
-        source = pd.DataFrame(source, columns=["user_id", "item_id"])
-    if not isinstance(source, pd.DataFrame):
-        events = read_events(source, LikeRule(), options)
-        columns = {"user_id": events.users, "item_id": events.items}
-        table = pd.DataFrame(
-            {name: pd.Series(ids.given or ids.texts).array[ids.codes] for name, ids in columns.items()}
-        )
-        return table, events.users, events.items
+def read_pairs(source: Any, rule: LikeRule, options: ReadOptions) -> Events:
+    """Users and items, whatever else their rows say. Of `rule`, only the names of the two id columns apply."""
+    if isinstance(source, Mapping | pd.Series):
+        return Events.of_lists(source.items())
+    names = {key: name for key, name in rule.reading.items() if key in ("user_col", "item_col")}
+    return read_events(source, LikeRule(reading=names), replace(options, label_col="none", quantity_col="none"))
+
+
+def id_columns(table: pd.DataFrame, rule: LikeRule, options: ReadOptions) -> tuple[IdColumn, IdColumn]:
+    """The user and the item of every row, even of one with a gap."""
     names: Any = ["user_id", "item_id"]
-    if options != AUTO or not set(names) <= set(source.columns):
+    if options.user_col or options.item_col or not all(name in table for name in names):
         from recbole_gencf.data.importing.columns import choose_columns
 
-        names = source.columns[list(choose_columns(list(map(str, source.columns)), options, ("user", "item")).values())]
-    users, items = (IdColumn.of_series(source[name]) for name in names)
-    return source, users, items
+        header = list(map(str, table.columns))
+        recalled = {key: name for key, name in rule.reading.items() if name in header and not getattr(options, key)}
+        names = table.columns[list(choose_columns(header, replace(options, **recalled), ("user", "item")).values())]
+    return IdColumn.of_series(table[names[0]]), IdColumn.of_series(table[names[1]])
 
 
-def for_each_user(source: Any, users: list[Any] | None, rule: LikeRule, options: ReadOptions) -> Events | None:
-    """The events in `source` if it gives each user their own items, and None if it is one list for all."""
+def for_each_user(source: Any, users: list[Any] | None) -> Any:
+    """`source` as a mapping or a table if it gives each user their own items, and None if it is one list for all."""
     if isinstance(source, pd.DataFrame) and source.shape[1] == 1:
         return None
     if isinstance(source, Mapping) or is_table(source):
-        return read_events(source, rule, options)
+        return source
     if is_bare(source) or all(map(is_bare, source)):
         return None
     if isinstance(source, pd.Series):  # of lists, as groupby makes
-        return read_events(source, rule, options)
+        return source
     if users is None or len(users) != len(source):
         raise UserError("A list of lists needs one for each user. Or give a mapping from users to their items.")
-    return Events.of_lists(zip(users, source, strict=True))
+    return pd.Series(list(source), pd.Index(users, dtype=object, tupleize_cols=False), object)  # users may repeat
 
 
 def is_table(source: Any) -> bool:

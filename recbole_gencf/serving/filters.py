@@ -1,6 +1,7 @@
 """Which items a user may not be given: those not allowed, those denied and those already seen."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,10 @@ import torch
 from torch import Tensor
 
 from recbole_gencf.data.ids import as_text
-from recbole_gencf.data.likes import LikeRule
 from recbole_gencf.data.options import AUTO, ReadOptions
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.serving.contents import Contents
-from recbole_gencf.serving.events import for_each_user
+from recbole_gencf.serving.events import for_each_user, read_pairs
 from recbole_gencf.serving.ids import id_list, reusable, warn_about
 from recbole_gencf.serving.queries import Query, item_numbers
 
@@ -24,17 +24,20 @@ def filters_for(
     query: Query,
     allow: Any = None,
     deny: Any = None,
-    exclude_seen: bool = True,
+    exclude_seen: bool | None = None,
     options: ReadOptions = AUTO,
 ) -> list[Filter]:
-    filters = [without_rows(rows) for rows in (query.histories, query.seen_only) if exclude_seen and len(rows.items)]
-    for name, ids in (("allow", reusable(allow)), ("deny", reusable(deny))):
-        if ids is None:
+    seen = query.left_out(exclude_seen, contents.core.repeatable)
+    filters = [without_rows(rows) for rows in seen if rows.items.numel()]
+    for name, given in (("allow", allow), ("deny", deny)):
+        if given is None:
             continue
-        events = for_each_user(ids, query.asked or query.texts, LikeRule(), options)
-        if events is None:
+        ids = reusable(given)
+        own = for_each_user(ids, query.asked or query.texts)
+        if own is None:
             filters.append(for_everyone(contents, name, ids))
             continue
+        events = read_pairs(own, contents.like_rule, replace(options, where=None))  # that filter is for histories
         users = query.find(events.users.texts)
         items = item_numbers(contents, events.items.texts, f" in {name}")
         rows = events.rows(users, items, (len(query), len(contents.items))).to(contents.device)
@@ -44,7 +47,7 @@ def filters_for(
         if name == "allow":
             warn_about(
                 query.texts,
-                ~np.isin(np.arange(len(query)), users),
+                np.bincount(users[users >= 0], minlength=len(query)) == 0,
                 "allow has no list for these users, so they get nothing",
             )
     return filters

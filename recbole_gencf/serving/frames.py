@@ -12,6 +12,8 @@ try:
 except ImportError:  # before pandas 3
     create_dataframe_from_blocks = None
 
+_TEXT = pd.Series([], dtype=str).dtype  # plain objects before pandas 3
+
 
 def frame(columns: dict[str, Any]) -> pd.DataFrame:
     """A DataFrame of these arrays. pandas' usual constructor takes longer than scoring a user does."""
@@ -40,7 +42,7 @@ def column_of(series: pd.Series) -> Any:
 
 
 def text_column(texts: list[str]) -> Any:
-    return column_of(pd.Series(texts, dtype=str))
+    return np.array(texts, object) if np.dtype(object) == _TEXT else pd.array(texts, _TEXT)
 
 
 def with_gaps(column: Any, places: np.ndarray) -> Any:

@@ -41,6 +41,7 @@ class Vocabulary:
         self.numbers = dict(zip(self.texts, range(len(self.texts)), strict=True))
         self.typed = given is not None
         self.values = _array(self.texts, given)
+        self._are_texts = given is None or given.reset_index(drop=True).equals(pd.Series(self.texts, dtype=str))
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -51,7 +52,13 @@ class Vocabulary:
 
     def column(self, texts: list[str], given: list[Any] | None) -> Any:
         """Any ids, known or new, in this vocabulary's type where they fit it. A file's ids come with no `given`."""
-        return _array(texts, self._in_own_type(texts, given))
+        known = self.find(texts)
+        if (known >= 0).all():
+            return self.values.take(known)
+        if given is not None and self.values.dtype == np.int64 and all(type(each) is int for each in given):
+            with suppress(OverflowError):  # a new visitor's call should not wait for pandas
+                return np.array(given, np.int64)
+        return _array(texts, None if self._are_texts and given in (None, texts) else self._in_own_type(texts, given))
 
     def _in_own_type(self, texts: list[str], given: list[Any] | None) -> pd.Series | None:
         if not self.typed:

@@ -101,7 +101,7 @@ class TrainedModel:
         *,
         allow: Any = None,
         deny: Any = None,
-        exclude_seen: bool = True,
+        exclude_seen: bool | None = None,
         unknown_users: str = "error",
         explain: bool = False,
         options: ReadOptions = AUTO,
@@ -112,11 +112,13 @@ class TrainedModel:
         Args:
             users: known users' ids. With neither `users` nor `histories`, all known users.
             histories: a mapping from users to their items, a DataFrame or a file. Alone, they replace what the model
-                knows of a user. With `users`, they are this visit's items and add to it.
+                knows of a user. With `users`, they are this visit's items and add to it. A table's times count if the
+                model uses time, and items with no time count as taken just now.
             k: the length of a list. A user with fewer allowed items gets fewer.
             allow: the only items to return: one list, or one for each user as a mapping or a DataFrame.
             deny: items never to return, in the same forms.
-            exclude_seen: leave out the items that the user already has, or rated low.
+            exclude_seen: leave out the items that the user already has, or rated low. By default they are left out,
+                but a model trained with `repeatable=True` may name those that the user bought before.
             unknown_users: "error", or "empty" to give them the list for an empty history and add a column `known`.
             explain: add `because_id`, the user's item that adds most to each score.
             options: how to read a file or a table.
@@ -137,7 +139,7 @@ class TrainedModel:
         *,
         allow: Any = None,
         deny: Any = None,
-        exclude_seen: bool = True,
+        exclude_seen: bool | None = None,
         unknown_users: str = "error",
         explain: bool = False,
         options: ReadOptions = AUTO,
@@ -200,7 +202,7 @@ class TrainedModel:
         topk: Any = (10, 20),
         metrics: Any = None,
         histories: Any = None,
-        exclude_seen: bool = True,
+        exclude_seen: bool | None = None,
         options: ReadOptions = AUTO,
         **settings: Any,
     ) -> dict[str, float]:
@@ -235,7 +237,7 @@ class TrainedModel:
         Example:
             model.update(todays_rows).save("my-model")
         """
-        events = read_events(rows, self._contents.like_rule, options)
+        events = self._contents.read(rows, options)
         events = replace(events, titles=events.titles | _read_titles(titles))
         return type(self)(updated_contents(self._contents, events), self._contents.device)
 

@@ -13,7 +13,7 @@ from recbole_gencf.data.options import AUTO, ReadOptions
 from recbole_gencf.errors import UserError, unknown
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.serving.contents import Contents
-from recbole_gencf.serving.events import Events, for_each_user, no_rows, read_events
+from recbole_gencf.serving.events import Events, for_each_user, no_rows
 from recbole_gencf.serving.ids import few, id_list, reusable, warn_about
 
 _NO_HISTORIES = "This model was saved without users' histories. Give histories (--history) instead."
@@ -24,7 +24,8 @@ class Query:
     """One row for each distinct user."""
 
     texts: list[str]
-    ids: Any  # an array of the same ids, in the type to give back
+    ids: Any  # an array that holds the same ids, in the type to give back
+    places: np.ndarray  # of each user in `ids`
     histories: Rows
     seen_only: Rows
     known: np.ndarray | None = None  # whether each has a history, stored or given, if the caller wants it marked
@@ -32,6 +33,12 @@ class Query:
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def left_out(self, exclude_seen: bool | None, repeatable: bool) -> list[Rows]:
+        """The items that no list may hold. By default, a model that knows repeats may name what users already like."""
+        if exclude_seen is None and repeatable:
+            return [self.seen_only]
+        return [self.histories, self.seen_only] if exclude_seen is None or exclude_seen else []
 
     def find(self, texts: list[str]) -> np.ndarray:
         """Each user's row, or -1."""
@@ -54,11 +61,12 @@ def query_for(
         asked = id_list(users)
         return _named(contents, asked, _visits(contents, asked, reusable(histories), options), marked)
     if histories is not None:
-        query = _given(contents, read_events(histories, contents.like_rule, options))
+        query = _given(contents, contents.read(histories, options))
     elif contents.histories is None:
         raise UserError(_NO_HISTORIES)
     else:
-        query = Query(contents.users.texts, contents.users.values, contents.histories, contents.seen_only)
+        names = contents.users
+        query = Query(names.texts, names.values, np.arange(len(names)), contents.histories, contents.seen_only)
     return replace(query, known=np.ones(len(query), bool)) if marked else query
 
 
@@ -72,15 +80,15 @@ def item_numbers(contents: Contents, texts: list[str], place: str = "") -> np.nd
 def _visits(contents: Contents, users: list[Any], histories: Any, options: ReadOptions) -> Events | None:
     if histories is None:
         return None
-    events = for_each_user(histories, users, contents.like_rule, options)
-    return events or Events.of_lists((user, histories) for user in users)
+    own = for_each_user(histories, users)
+    return Events.of_lists((user, histories) for user in users) if own is None else contents.read(own, options)
 
 
 def _given(contents: Contents, events: Events) -> Query:
     texts = events.users.texts
     nothing = no_rows(len(texts), len(contents.items), contents.device)
-    query = Query(texts, contents.users.column(texts, events.users.given), nothing, nothing)
-    return _after(contents, query, events, np.arange(len(texts)))
+    query = Query(texts, contents.users.column(texts, events.users.given), np.arange(len(texts)), nothing, nothing)
+    return _after(contents, query, events, query.places)
 
 
 def _named(contents: Contents, asked: list[Any], visits: Events | None, marked: bool) -> Query:
@@ -90,8 +98,10 @@ def _named(contents: Contents, asked: list[Any], visits: Events | None, marked: 
     known = numbers >= 0
     if contents.histories is None and visits is None:
         raise UserError(_NO_HISTORIES)
-    ids = contents.users.values.take(numbers) if known.all() else contents.users.column(texts, list(given.values()))
-    query = Query(texts, ids, *_stored(contents, texts, numbers), known if marked else None, asked)
+    ids, places = contents.users.values, numbers
+    if not known.all():
+        ids, places = contents.users.column(texts, list(given.values())), np.arange(len(texts))
+    query = Query(texts, ids, places, *_stored(contents, texts, numbers), known if marked else None, asked)
     if visits is not None:
         visitors = query.find(visits.users.texts)
         known[visitors[visitors >= 0]] = True
@@ -108,7 +118,7 @@ def _stored(contents: Contents, texts: list[str], numbers: np.ndarray) -> tuple[
     device, seen = contents.device, contents.seen_only
     histories = seen if contents.histories is None else contents.histories  # both have no rows then
     if len(texts) == 1 and numbers[0] >= 0:
-        one = slice(numbers[0], numbers[0] + 1)
+        one = slice(int(numbers[0]), int(numbers[0]) + 1)
         return histories[one], seen[one]
     index = torch.from_numpy(numbers[numbers >= 0]).to(device)
     histories, seen = histories[index], seen[index]
@@ -124,7 +134,7 @@ def _stored(contents: Contents, texts: list[str], numbers: np.ndarray) -> tuple[
 def _after(contents: Contents, query: Query, events: Events, users: np.ndarray) -> Query:
     """The query with these events added. `users` has the row of each of their users, or -1."""
     items = item_numbers(contents, events.items.texts)
-    histories, seen_only = events.added_to(query.histories, query.seen_only, users, items)
+    histories, seen_only = events.added_to(query.histories, query.seen_only, users, items, contents.core.repeatable)
     blank = (users >= 0) & (np.append(histories.sizes.cpu().numpy(), 0)[users] == 0)
     warn_about(events.users.texts, blank, "These users like no known item, so their recommendations are not personal")
     return replace(query, histories=histories, seen_only=seen_only)

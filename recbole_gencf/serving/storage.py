@@ -14,15 +14,13 @@ from recbole_gencf.core.recommender import Recommender
 from recbole_gencf.core.saving import SavedForm, restored, saved_form
 from recbole_gencf.data.likes import LikeRule
 from recbole_gencf.errors import UserError, unknown
-from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.rows import Rows, Times
 from recbole_gencf.serving.contents import Contents
 from recbole_gencf.serving.events import no_rows
-from recbole_gencf.serving.folder import HISTORIES, IDS, WEIGHTS, check_target, read_files, write_files
+from recbole_gencf.serving.folder import HISTORIES, IDS, WEIGHTS, read_files, write_files
 from recbole_gencf.serving.ids import Vocabulary
 from recbole_gencf.serving.result import Result
 from recbole_gencf.settings.model_names import named_class
-
-__all__ = ["check_target", "definition_of", "read_folder", "with_settings", "write_folder"]
 
 
 def write_folder(folder: Path, contents: Contents) -> None:
@@ -62,7 +60,8 @@ def read_folder(folder: Path, definition: type[Recommender] | None = None) -> Co
     def rows(prefix: str) -> Rows:
         if prefix + "starts" not in tensors:
             return no_rows(len(users), len(items), torch.device("cpu"))
-        return Rows(tensors[prefix + "starts"], tensors[prefix + "items"].long(), len(items))
+        times = Times(tensors["time_starts"], tensors["times"]) if prefix + "times" in tensors else None
+        return Rows(tensors[prefix + "starts"], tensors[prefix + "items"].long(), len(items), times=times)
 
     return Contents(
         core=restored(form, len(items), definition),
@@ -98,7 +97,8 @@ def with_settings(core: Recommender, settings: dict[str, Any]) -> Recommender:
 
 
 def _tensors(rows: Rows, prefix: str = "") -> dict[str, Tensor]:
-    return {prefix + "starts": rows.starts.clone(), prefix + "items": rows.items.int()}
+    tensors = {prefix + "starts": rows.starts.clone(), prefix + "items": rows.items.int()}
+    return tensors | ({"time_starts": rows.times.starts, "times": rows.times.values} if rows.times else {})
 
 
 def _packed(tensors: dict[str, Tensor]) -> bytes:

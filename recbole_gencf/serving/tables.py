@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import torch
 from recbole_gencf.data.options import ReadOptions
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.serving.contents import Contents
-from recbole_gencf.serving.events import read_pairs
+from recbole_gencf.serving.events import id_columns, read_pairs
 from recbole_gencf.serving.explaining import contributions, main_causes
 from recbole_gencf.serving.filters import Filter, part, without_rows
 from recbole_gencf.serving.frames import frame, text_column, with_gaps
@@ -34,7 +33,7 @@ class Tables:
         for chunk, scores, items in top_lists(self.scorer, query.histories, filters, k, progress):
             cells = rows, places = (scores > -np.inf).nonzero()
             users = rows + chunk.start
-            columns = {"user_id": query.ids.take(users), "rank": places + 1}
+            columns = {"user_id": query.ids.take(query.places[users]), "rank": places + 1}
             columns |= self._item_columns("item_id", items[cells], score=scores[cells])
             if query.known is not None:
                 columns["known"] = query.known[users]
@@ -43,21 +42,27 @@ class Tables:
             yield frame(columns)
 
     def scores(self, pairs: Any, histories: Any, unknown_users: str, options: ReadOptions) -> pd.DataFrame:
-        table, users, items = read_pairs(pairs, options)
-        if isinstance(pairs, str | PathLike):  # a file's ids have no type of their own
-            table["user_id"] = self.contents.users.column(users.texts, None).take(users.codes)
-            table["item_id"] = self.contents.items.column(items.texts, None).take(items.codes)
-        query = query_for(self.contents, users.texts, histories, unknown_users, options)
-        numbers = self.contents.items.find(items.texts)
+        contents = self.contents
+        table = pd.DataFrame(pairs, columns=["user_id", "item_id"]) if isinstance(pairs, list | tuple) else pairs
+        if isinstance(table, pd.DataFrame):
+            users, items = id_columns(table, contents.like_rule, options)
+        else:
+            events = read_pairs(pairs, contents.like_rule, options)
+            users, items = events.users, events.items
+        query = query_for(contents, users.given or users.texts, histories, unknown_users, options)
+        numbers = contents.items.find(items.texts)
         warn_about(items.texts, numbers < 0, "These items are unknown, so they have no score")
         numbers = numbers[items.codes]
-        scores = pair_scores(self.scorer, query.histories, users.codes, numbers.clip(min=0))
+        scores = pair_scores(self.scorer, query.histories, users.codes, np.maximum(numbers, 0))
         columns: dict[str, Any] = {"score": np.where(numbers < 0, np.float32("nan"), scores)}
-        if self._titles is not None and "title" not in table:
+        if self._titles is not None:
             columns["title"] = self._titles.take(numbers)
         if query.known is not None:
             columns["known"] = query.known[users.codes]
-        return table.assign(**columns)
+        if isinstance(table, pd.DataFrame):
+            return table.assign(**{name: new for name, new in columns.items() if name != "title" or name not in table})
+        item_ids = contents.items.column(items.texts, items.given).take(items.codes)
+        return frame({"user_id": query.ids.take(query.places[users.codes]), "item_id": item_ids, **columns})
 
     def similar_items(self, items: np.ndarray, filters: list[Filter], k: int, progress: bool) -> Iterator[pd.DataFrame]:
         device = self.contents.device

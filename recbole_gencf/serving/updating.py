@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 from torch.nn import functional
 
+from recbole_gencf.core.updating import updated
 from recbole_gencf.errors import UserError
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.serving.contents import Contents
@@ -17,19 +18,19 @@ from recbole_gencf.serving.ids import Vocabulary
 _USUAL_TRAINING = {"learning_rate": 0.001, "weight_decay": 0.0, "train_batch_size": 512, "epochs": 100, "seed": 2020}
 
 
+@torch.inference_mode(False)
 def updated_contents(old: Contents, events: Events) -> Contents:
     """Nothing of `old` is changed. Its users and items keep their numbers, and the new ones follow."""
-    from recbole_gencf.core.updating import updated
-
     if old.histories is None:
         raise UserError("This model was saved without users' histories, and an update learns from those too.")
     users, items = _grown(old.users, events.users, events.liked), _grown(old.items, events.items, events.liked)
     before, seen = (_padded(rows, len(users), len(items)) for rows in (old.histories, old.seen_only))
-    histories, seen = events.added_to(before, seen, users.find(events.users.texts), items.find(events.items.texts))
-    fresh, core = without(histories, before), old.core
-    if len(fresh.items):
-        with torch.inference_mode(False), torch.enable_grad(), torch.autocast(old.device.type, enabled=False):
-            core = updated(core, _copied(histories), _copied(fresh), _USUAL_TRAINING | old.training)
+    numbers = users.find(events.users.texts), items.find(events.items.texts)
+    histories, seen = events.added_to(before, seen, *numbers, old.core.repeatable)
+    histories, core = histories.stamped(), old.core
+    fresh = without(histories.untimed, before)
+    if len(fresh.items) or (core.uses_time and events.liked.any()):  # a repeat moves the trends too
+        core = updated(core, histories, fresh, _USUAL_TRAINING | old.training)
     new = replace(old, core=core, users=users, items=items, histories=histories, seen_only=seen, result=None)
     return new.with_titles(old.titles | events.titles).with_seen(_not_liked(old, events))
 
@@ -42,12 +43,8 @@ def _grown(names: Vocabulary, column: IdColumn, liked: np.ndarray) -> Vocabulary
 
 
 def _padded(rows: Rows, n_users: int, n_items: int) -> Rows:
-    return Rows(functional.pad(rows.starts, (0, n_users - len(rows)), value=len(rows.items)), rows.items, n_items)
-
-
-def _copied(rows: Rows) -> Rows:
-    """Training cannot use tensors that were made under the caller's inference mode."""
-    return Rows(rows.starts.clone(), rows.items.clone(), rows.n_items)
+    starts = functional.pad(rows.starts, (0, n_users - len(rows)), value=len(rows.items))
+    return replace(rows, starts=starts, n_items=n_items)
 
 
 def _not_liked(old: Contents, events: Events) -> pd.DataFrame:

@@ -16,8 +16,9 @@ from recbole_gencf.host.reading import header_cells, read_columns
 from recbole_gencf.models.base import interaction_rows, training_batch_size
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.serving.contents import Contents
+from recbole_gencf.serving.folder import check_target
 from recbole_gencf.serving.result import Result
-from recbole_gencf.serving.storage import check_target, write_folder
+from recbole_gencf.serving.storage import write_folder
 from recbole_gencf.settings.options import OPTIONS
 from recbole_gencf.settings.shipped import shipped
 from recbole_gencf.training.fitting import Run, on_all_rows

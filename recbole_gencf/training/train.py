@@ -10,8 +10,8 @@ from recbole_gencf.errors import UserError
 from recbole_gencf.files import check_writable
 from recbole_gencf.host import distributed
 from recbole_gencf.models.base import HistoryRecommender
+from recbole_gencf.serving.folder import check_target
 from recbole_gencf.serving.model import TrainedModel
-from recbole_gencf.serving.storage import check_target
 from recbole_gencf.settings.options import OPTIONS
 from recbole_gencf.training.baseline import RecBoleModel
 from recbole_gencf.training.outputs import check_result_file, write_result
