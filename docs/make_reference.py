@@ -11,8 +11,8 @@ from typing import Any
 import recbole
 
 import recbole_gencf
-from recbole_gencf.comparing.method import as_typed
 from recbole_gencf.comparing.result import Comparison
+from recbole_gencf.comparing.tables import as_typed
 from recbole_gencf.data.options import ReadOptions
 from recbole_gencf.serving.model import TrainedModel
 from recbole_gencf.serving.result import Result

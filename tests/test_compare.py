@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 import yaml
-from support import SMALL, command, communities, flags, refusal, train
+from support import ROOT, SMALL, command, communities, community_rows, core_model, flags, refusal, train
 from test_tune import counted
 
 import recbole_gencf
@@ -183,11 +184,29 @@ def test_every_model_gets_the_same_trials_from_its_defaults_on_and_they_are_kept
     assert result.summary["trials"].to_dict() == {"FlowCF": 3, "EASE": 3, "Pop": 0}
     assert [bool(params) for _, params, _ in tried] == [False, True, True] * 2
     assert not any("dims_mlp" in params for _, params, _ in tried)
+    assert (
+        f"reg_weight={result.summary.loc['EASE', 'best_params'].get('reg_weight', 250.0)}"
+        in result.report.read_text("utf-8")
+    )
     kept = [[json.loads(file.read_text()) for file in folder.iterdir()] for folder in Path("out").glob("trials-*")]
     best = sorted(max(trial["best_valid_score"] for trial in search) for search in kept)
     assert best == sorted(result.runs["valid_score"][:2])
     compare("FlowCF,EASE,Pop", tune=3, dims_mlp=[8])
     assert (len(tried), len(runs)) == (6, 3)
+
+
+def test_a_study_caps_a_slow_models_trials():
+    study = read_study({"runs": ["EASE", {"model": "BPR", "trials": 2}, {"model": "ItemKNN", "trials": 9}]})
+    assert [plan.search.size for plan in plan_study(Request.of("compare", dataset="toy"), study, 5)] == [5, 2, 5]
+
+
+def test_each_other_reading_of_stagecf_changes_its_loss():
+    plans = plan_study(Request.of("compare", dataset="toy"), read_study(ROOT / "benchmarks" / "readings.yaml"))
+    rows, losses = community_rows(), set()
+    for definition in {plan.config.model_class.core_class for plan in plans}:
+        torch.manual_seed(0)
+        losses.add(core_model(definition, rows, shortcuts=False).loss(rows).item())
+    assert len(losses) == 4
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import recbole_gencf
 
 pytestmark = pytest.mark.slow
 
-PAGES = ["docs/recbole.md", "docs/tuning.md", "docs/recommending.md"]
+PAGES = ["docs/recbole.md", "docs/tuning.md", "docs/comparing.md", "docs/recommending.md"]
 RELEASED = (ROOT / "tests/released/examples-0.1.1.md").read_text(encoding="utf-8")
 RELEASED_PAGES = dict(re.findall(r"^## (\w+)\n(.*?)(?=^## |\Z)", RELEASED, re.DOTALL | re.MULTILINE))
 

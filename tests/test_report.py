@@ -60,6 +60,7 @@ def test_models_look_different_and_users_are_grouped_by_history_length():
     plots = figures([outcome(f"M{index}", [np.arange(10.0)]) for index in range(16)])
     [lines] = [plot.data for plot in plots if "history" in plot.layout.title.text]
     assert (lines[0].x[:2], lines[0].y[:2]) == (("1 to 2", "3 to 4"), (0.5, 2.5))
+    assert len({line.line.color for line in lines[:11]}) == 11
     assert len({(line.line.color, line.line.dash) for line in lines}) == 16
     assert len({(line.marker.color, line.marker.symbol) for line in lines}) == 16
 
@@ -75,34 +76,36 @@ def test_a_call_from_python_is_written_out(monkeypatch):
 
 
 def test_coverage_and_accuracy_by_popularity(monkeypatch):
-    # Items a to f have 6 to 1 training rows. The most popular unseen item is b for user 1, and c for user 2.
+    # Items a to f have 6 to 1 training rows, so the groups are ab, c and def.
+    # The most popular unseen item is b for user 1, and c for user 2.
     rows = [(user, item) for user in range(1, 7) for item in "abcdef"[:user]]
     write_inter(Path("dataset/given/given.train.inter"), rows)
     write_inter(Path("dataset/given/given.valid.inter"), [(5, "f")])
     write_inter(Path("dataset/given/given.test.inter"), [(1, "b"), (2, "c"), (2, "d"), (2, "f")])
     seen = []
     monkeypatch.setattr(report, "figures", lambda outcomes: seen.extend(outcomes) or [])
-    recbole_gencf.compare(dataset="given", models="Pop", seeds=1, topk=[1], valid_metric="Recall@1", output="out")
+    settings = {"topk": [1], "valid_metric": "Recall@1", "train_neg_sample_args": None}
+    recbole_gencf.compare(dataset="given", models="Pop", seeds=1, output="out", **settings)
     [run] = seen[0].runs
-    assert run["reach"] == {"k": 1, "coverage": 2 / 6, "found": {"popular": 1, "medium": 0.5, "personal": 0}}
+    assert run["reach"] == {"k": 1, "coverage": 2 / 6, "found": {"popular": 1, "medium": 1, "personal": 0}}
     assert run["per_user"].T.to_dict("list") == {"1": [1, 1, 1], "2": [0.333333, 1, 2]}
 
 
 @pytest.mark.slow
 def test_the_page_stands_alone_records_a_failed_run_and_keeps_names_as_text(toy):
     name = "=<script>alert(1)</script> 5% & \\input{x}_|"
-    runs = [{"model": "FlowCF", "name": name}, {"model": "FlowCF", "settings": {"learning_rate": 1e30}}]
+    runs = [{"model": "FlowCF", "name": name}, {"model": "FlowCF", "settings": {"learning_rate": 1e30}}, "EASE"]
     Path("study.yaml").write_text(yaml.safe_dump({"title": name, "claim": name, "runs": runs, "by_popularity": True}))
     assert main(["compare", "--dataset=toy", "--output=out", *flags(SMALL), "--study=study.yaml", "--seeds=1"]) == 0
     results = pd.read_csv("out/results.csv")
-    assert (list(results["model"]), list(results["status"])) == (["'" + name, "FlowCF"], ["ok", "failed"])
+    assert (list(results["model"]), list(results["status"])) == (["'" + name, "FlowCF", "EASE"], ["ok", "failed", "ok"])
     assert 0 < results["ndcg@10 personal"][0] <= 1
     assert r"5\% \& \textbackslash{}input\{x\}\_\textbar{}" in Path("out/results.tex").read_text(encoding="utf-8")
 
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert "<script>alert" not in page
     assert "<script src" not in page
-    facts = ["diverged", "split 8:1:1", "160 users", "1,280 / 160 / 160", "dims_mlp=[24]", "n_steps=", "torch 2."]
+    facts = ["diverged", "split 8:1:1", "160 users", "1,280 / 160 / 160", "dims_mlp=[24]", "reg_weight=250", "torch 2."]
     assert [fact for fact in [*facts, "by history length", "by item popularity", "Coverage"] if fact not in page] == []
     [command] = re.findall("<pre>(recbole-gencf .*)</pre>", page)
     assert main(shlex.split(html.unescape(command))[1:]) == 0

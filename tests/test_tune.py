@@ -196,6 +196,16 @@ def test_shipped_spaces_hold_valid_settings(name):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["EASE", "iALS", "ItemKNN", "SLIMElastic", "BPR", "LightGCN", "MultiVAE", "RecVAE", "DiffRec"]
+)
+def test_a_usual_baseline_trains_at_a_point_of_its_space(name):
+    events = pd.DataFrame(communities(n_users=24, n_groups=2), columns=["user_id", "item_id"])
+    tuned = recbole_gencf.tune(events, name, max_evals=1, epochs=1, show_progress=False)
+    assert tuned.best_params.keys() == read_space(name).keys()
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(not os.environ.get("RECBOLE_GENCF_TEST_RAY"), reason="opt in with RECBOLE_GENCF_TEST_RAY=1")
 def test_two_trials_of_a_users_model_on_real_ray(monkeypatch):
     # Ray probes outside addresses as it starts, so it runs in a network namespace that has only loopback.

@@ -3,5 +3,6 @@ title: Guided models against FlowCF and EASE
 runs:
   - GuidedFlowCF
   - GuidedStageCF
+  - GuidedMaskCF
   - {model: FlowCF, baseline: True}
   - {model: EASE, sweep: {reg_weight: [20, 70, 250, 800]}}

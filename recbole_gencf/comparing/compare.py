@@ -154,6 +154,7 @@ def _tune(plan: Plan, outcome: Outcome, splits: Splits, output: Path | None) -> 
     trials.run_here()
     outcome.trials = len(trials.scored)
     if trials.best:
+        outcome.best_params = trials.best_params
         outcome.config = plan.request.with_settings(**trials.best_params).config()
 
 

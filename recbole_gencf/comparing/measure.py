@@ -1,6 +1,7 @@
 """One run of a comparison, and all that is kept of it."""
 
 import inspect
+import platform
 import time
 from typing import Any
 
@@ -17,7 +18,7 @@ from recbole_gencf.training.fitting import Run, to_test
 from recbole_gencf.training.splits import Splits
 from recbole_gencf.tuning.records import Record, failure
 
-THIRDS = ("popular", "medium", "personal")  # of the items, from most to least often trained on
+THIRDS = ("popular", "medium", "personal")  # groups of items, from most to least often trained on
 HISTORY = "history_length"
 
 
@@ -39,6 +40,7 @@ def measure(config: Config, splits: Splits, by_popularity: bool) -> Record:
     return {
         "status": "ok",
         "inference": tested.inference,
+        "hardware": _hardware(config["device"]),
         "best_epoch": chosen.epochs,
         "valid_score": chosen.valid_score,
         **{name: round(seconds, 3) for name, seconds in costs.items()},
@@ -47,6 +49,12 @@ def measure(config: Config, splits: Splits, by_popularity: bool) -> Record:
         "split_sizes": list(map(len, parts)),
         **details,
     }
+
+
+def _hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{platform.machine()} CPU, threads: {torch.get_num_threads()}"
 
 
 def _per_user(run: Run, train: Any) -> Record:
@@ -75,12 +83,14 @@ def _at_each_cutoff(metric: Any, collected: Any) -> np.ndarray:
     )
 
 
-def _third_of_item(train: Any) -> Tensor:
-    """`[I + 1]` positions in `THIRDS`. The padding item is in none."""
-    counts = train.inter_feat[train.iid_field].bincount(minlength=train.item_num)[1:]
-    thirds = torch.full([train.item_num], len(THIRDS))
-    for third, items in enumerate((counts.argsort(descending=True, stable=True) + 1).tensor_split(len(THIRDS))):
-        thirds[items] = third
+def _third_of_item(train: Any, equal_rows: bool) -> Tensor:
+    """`[I + 1]` positions in `THIRDS`, whose groups hold as many items each, or as many training rows."""
+    counts, items = (
+        train.inter_feat[train.iid_field].bincount(minlength=train.item_num)[1:].sort(descending=True, stable=True)
+    )
+    sizes = counts if equal_rows else torch.ones_like(counts)
+    thirds = torch.zeros(train.item_num, dtype=torch.int64)
+    thirds[items + 1] = (3 * (sizes.cumsum(0) - sizes) // sizes.sum()).clamp(max=2)
     return thirds
 
 
@@ -90,10 +100,10 @@ def _reach(run: Run, train: Any) -> Record:
     if run.config["eval_args"]["mode"]["test"] != "full" or not ("rec.items" in latest and "rec.topk" in latest):
         return {}
     k = int(run.trainer.valid_metric.partition("@")[2] or max(run.config["topk"]))
-    items, hits, thirds = latest.get("rec.items")[:, :k], latest.get("rec.topk")[:, :k].bool(), _third_of_item(train)
-    found, wanted = (
-        thirds[each].bincount(minlength=3).tolist() for each in (items[hits], run.test_data.positives.items)
-    )
+    items, hits = latest.get("rec.items")[:, :k], latest.get("rec.topk")[:, :k].bool()
+    thirds = _third_of_item(train, equal_rows=True)  # by the count of items, two thirds would get almost no hits
+    found = thirds[items[hits]].bincount(minlength=3).tolist()
+    wanted = thirds[run.test_data.positives.items].bincount(minlength=3).tolist()
     shares = {third: found[index] / wanted[index] for index, third in enumerate(THIRDS) if wanted[index]}
     return {"reach": {"k": k, "coverage": len(items[items > 0].unique()) / (train.item_num - 1), "found": shares}}
 
@@ -101,7 +111,7 @@ def _reach(run: Run, train: Any) -> Record:
 def _by_popularity(run: Run, parts: list[Any]) -> dict[str, float]:
     """The selection metric on the test rows of each third of the items."""
     train, valid, test = parts
-    thirds, results = _third_of_item(train)[test.inter_feat[test.iid_field]], {}
+    thirds, results = _third_of_item(train, equal_rows=False)[test.inter_feat[test.iid_field]], {}
     for index, third in enumerate(THIRDS):
         loader = RankingLoader(run.config, subset(test, thirds == index), SeenParts("test", [train, valid]))
         if result := run.trainer.evaluate(loader, load_best_model=False):

@@ -5,17 +5,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
+import recbole
 from recbole.config import Config
 
 from recbole_gencf.comparing.outcome import Outcome
 from recbole_gencf.comparing.study import Entry, Study, StudySource
-from recbole_gencf.comparing.tables import Table
+from recbole_gencf.comparing.tables import Table, as_typed, listed
 from recbole_gencf.models.properties import model_defaults
 from recbole_gencf.settings.model_names import short_name
 from recbole_gencf.settings.options import OPTIONS, keys_affecting
 from recbole_gencf.settings.shipped import properties_folder
-from recbole_gencf.settings.yaml_text import plain
+from recbole_gencf.settings.yaml_text import merged, plain, read_yaml
+from recbole_gencf.training.checks import reads_key
 from recbole_gencf.training.pipeline import versions
 from recbole_gencf.training.request import Request
 
@@ -46,26 +47,24 @@ def settings_table(outcomes: list[Outcome]) -> Table:
     rows = []
     for each in outcomes:
         seeds = ", ".join(str(run["seed"]) for run in each.done)
-        settings = ", ".join(f"{key}={as_typed(each.config[key])}" for key in _model_keys(each.config))
-        rows.append([each.name, each.config["model"], seeds, str(each.config["device"]), settings])
+        hardware = "; ".join(dict.fromkeys(run["hardware"] for run in each.done))
+        settings = listed({key: each.config[key] for key in _model_keys(each.config)} | each.best_params)
+        rows.append([each.name, each.config["model"], seeds, hardware, settings])
     libraries = ", ".join(f"{name} {version}" for name, version in versions().items())
-    return Table(["model", "class", "seeds", "device", "settings"], rows, notes=[f"Versions: {libraries}."])
+    notes = ["~ is no value: the part is off, or the model works the value out.", f"Versions: {libraries}."]
+    return Table(["model", "class", "seeds", "hardware", "settings"], rows, notes=notes)
 
 
 def _model_keys(config: Config) -> list[str]:
     """The model's own settings, and those of training unless it fits itself as it is built. Rare ones count if set."""
-    own = [
-        key for key in (*config.parameters.get("Model", ()), *model_defaults(config.model_class)) if key not in OPTIONS
-    ]
+    folder = Path(recbole.__file__).with_name("properties") / "model"
+    files = [folder / f"{each.__name__}.yaml" for each in config.model_class.__mro__]
+    defaults = merged(*(read_yaml(file) for file in files if file.is_file()), model_defaults(config.model_class))
+    unlisted = [key for key in config.external_config_dict if reads_key(config.model_class, key)]
+    own = [key for key in (*defaults, *unlisted) if key not in (*OPTIONS, "model", "dataset")]
     rare = [key for key in keys_affecting("training") if key in config.external_config_dict and key != "refit"]
     trains = config["MODEL_TYPE"].name != "TRADITIONAL"
     return list(dict.fromkeys([*own, *(_TRAINING + rare if trains else ())]))
-
-
-def as_typed(value: Any) -> str:
-    """A setting's value as it is written on the command line."""
-    text = yaml.dump(value, default_flow_style=True, sort_keys=False, width=10**6).removesuffix("...\n").strip()
-    return "~" if value is None else text
 
 
 def invocation(request: Request, study: Study, source: StudySource | None, **options: Any) -> str:

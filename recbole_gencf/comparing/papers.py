@@ -24,10 +24,10 @@ def additions(config: Config) -> list[str]:
 
 def published(config: Config) -> dict[str, Any]:
     """The `source` and the `models`' figures for this data set, if it is run under its preset's protocol."""
-    figures = read_yaml(properties_folder() / "published.yaml").get(config["dataset"])
-    if figures is None or any(config[key] for key in ("natural_noise", "random_noise", "repeatable")):
+    preset = shipped("dataset").get(config["dataset"])
+    if preset is None or any(config[key] for key in ("natural_noise", "random_noise", "repeatable")):
         return {}
-    protocol = read_yaml(shipped("dataset")[config["dataset"]])
+    protocol, figures = read_yaml(preset), read_yaml(properties_folder() / "published.yaml").get(config["dataset"], {})
     filters = ("val_interval", "user_inter_num_interval", "item_inter_num_interval", "benchmark_filename")
     same_rows = all(
         config[key] == protocol[key] if key in protocol else config[key] in (None, "[0,inf)") for key in filters

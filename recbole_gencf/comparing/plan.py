@@ -84,4 +84,5 @@ def _search(entry: Entry, request: Request, config: Config, trials: int) -> Sear
     """Over the entry's space, less the settings that the user has fixed. None if that leaves nothing to search."""
     source = shipped_space(config.model_class) if entry.params_file is None else entry.params_file
     space = without_fixed(read_space(source), request.given, config.model_class) if source else {}
+    trials = min(trials, entry.trials or trials)
     return Search(space, None, trials, config["seed"], defaults_first=True) if space else None

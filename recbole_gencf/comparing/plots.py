@@ -10,8 +10,9 @@ import plotly.graph_objects as go
 from recbole_gencf.comparing.measure import HISTORY, THIRDS
 from recbole_gencf.comparing.outcome import Outcome, chief_metric
 
-# Okabe and Ito's colours for colour-blind readers, less yellow. Symbols and dashes set apart models that share one.
-_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#000000", "#E69F00", "#CC79A7", "#56B4E9"]
+# Okabe and Ito's colours for colour-blind readers, less yellow. Later models get other dashes, and four more colours.
+_SAFE_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#000000", "#E69F00", "#CC79A7", "#56B4E9"]
+_COLOURS = [*_SAFE_COLOURS, "#882255", "#999999", "#7733DD", "#999933"]
 _SYMBOLS = ["circle", "square", "diamond", "triangle-up", "x", "star", "triangle-down", "cross"]
 _DASHES = ["solid", "dash", "dot", "dashdot", "longdash"]
 # Plotly's own ticks would label both 2 and 200 as "2".
@@ -23,7 +24,7 @@ Styled = list[tuple[Outcome, dict[str, Any]]]
 def figures(outcomes: list[Outcome]) -> list[go.Figure]:
     metric, styled = chief_metric(outcomes), []
     for index, (each, colour, symbol) in enumerate(zip(outcomes, cycle(_COLOURS), cycle(_SYMBOLS))):
-        line = {"color": colour, "dash": _DASHES[index // len(_COLOURS) % len(_DASHES)]}
+        line = {"color": colour, "dash": _DASHES[index // len(_SAFE_COLOURS) % len(_DASHES)]}
         marker = {"color": colour, "symbol": symbol, "size": 10}
         name = html.escape(each.name, quote=False)  # Plotly reads some HTML in labels
         styled += [(each, {"name": name, "line": line, "marker": marker})] if each.values(metric) else []
@@ -39,9 +40,9 @@ def figures(outcomes: list[Outcome]) -> list[go.Figure]:
 
 
 def _figure(title: str, x: dict[str, Any], y: dict[str, Any], **layout: Any) -> go.Figure:
-    axes = {"xaxis": x | {"automargin": True}, "yaxis": y | {"automargin": True}}
-    common = {"template": "plotly_white", "margin": {"t": 60, "b": 50}, "height": 440, "showlegend": True}
-    return go.Figure().update_layout(title=title, **axes, **common | layout)
+    axis = {"automargin": True, "zeroline": False}
+    common = {"template": "none", "margin": {"t": 60, "b": 50}, "height": 440, "showlegend": True}
+    return go.Figure(layout={"title": title, "xaxis": x | axis, "yaxis": y | axis} | common | layout)
 
 
 def _row_for_each(title: str, label: str, styled: Styled) -> go.Figure:
@@ -95,8 +96,10 @@ def _reach(styled: Styled) -> list[go.Figure]:
     if not styled:
         return []
     k = styled[0][0].done[0]["reach"]["k"]
-    share = {"title": f"share of the test rows found in the top {k}"}
-    found = _figure("Accuracy by item popularity", {"title": "the items, in thirds by their training rows"}, share)
+    share = {"title": f"share of test rows found in the top {k}"}
+    found = _figure(
+        "Accuracy by item popularity", {"title": "items, in groups with a third of the training rows each"}, share
+    )
     coverage = _row_for_each("Coverage: a point for each seed", f"share of the items in someone's top {k}", styled)
     for each, style in styled:
         means = pd.DataFrame([run["reach"]["found"] for run in each.done], columns=THIRDS).mean()

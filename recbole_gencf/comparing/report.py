@@ -12,13 +12,15 @@ from recbole_gencf.comparing.tables import Table
 from recbole_gencf.safe_text import spreadsheet_safe
 
 FILES = ("results.csv", "per_user.csv", "results.md", "results.tex", "report.html")
+# Plotly's whole toolbar has a button that uploads the figures.
+_TOOLBAR = {"displaylogo": False, "modeBarButtons": [["toImage", "zoom2d", "pan2d", "resetScale2d"]]}
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 1500px; margin: 2em auto; padding: 0 1em }
-table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
-th, td { padding: 4px 10px; text-align: left; vertical-align: top; border-bottom: 1px solid #ddd }
+table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums }
+th, td { padding: 4px 8px; text-align: left; vertical-align: top; border-bottom: 1px solid #ddd }
 .figures, .words { overflow-x: auto } .note { color: #555; margin: .3em 0 } pre { white-space: pre-wrap }
-.figures tr > :not(:first-child, :last-child) { text-align: right } .figures td:not(:last-child) { white-space: nowrap }
-.plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(600px, 100%), 1fr)) }
+.figures tr > :not(:first-child, :last-child) { text-align: right } .figures td { white-space: nowrap }
+.plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(600px, 100%), 1fr)); gap: 1.5em 0 }
 """
 
 
@@ -28,7 +30,7 @@ def texts(
     """The content of each of `FILES`."""
     plots = [
         # Plotly's own ids are random, and the same results should give the same page.
-        plot.to_html(full_html=False, include_plotlyjs=not index, div_id=f"plot-{index}", config={"displaylogo": False})
+        plot.to_html(full_html=False, include_plotlyjs=not index, div_id=f"plot-{index}", config=_TOOLBAR)
         for index, plot in enumerate(figures(outcomes))
     ]
     page = [

@@ -12,7 +12,8 @@ class Comparison:
 
     Attributes:
         summary: A row a model: each test metric's mean and `std` over seeds, the times, and the `difference` in
-            `valid_metric` from the `reference`, with its 95% confidence interval and its corrected `p`.
+            `valid_metric` from the `reference`, with its 95% confidence interval and its corrected `p`. After
+            `tune`, it also has the number of `trials` and their `best_params`.
         runs: A row for each model and seed, as in `results.csv`.
         per_user: A row for each model, seed and test user, as in `per_user.csv`.
         markdown: The table with its notes, as in `results.md`.

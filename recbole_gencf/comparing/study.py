@@ -19,7 +19,7 @@ from recbole_gencf.tuning.space import SpaceSource
 
 MAX_ENTRIES = 1000
 _KEYS = ("title", "claim", "settings", "runs", "by_popularity", "reference")
-_RUN_KEYS = ("model", "name", "variant", "settings", "sweep", "seeds", "baseline", "params_file")
+_RUN_KEYS = ("model", "name", "variant", "settings", "sweep", "seeds", "trials", "baseline", "params_file")
 
 Model = str | PathLike[str] | type | Tuned  # a name, `my_module:MyModel`, a class, or a search's result or best.yaml
 StudySource = str | PathLike[str] | Mapping[str, Any]
@@ -35,6 +35,7 @@ class Entry:
     tuned: dict[str, Any] = field(default_factory=dict)  # all the settings of a search's winner
     file: Path | None = None  # where those came from
     seeds: int | None = None  # at most this many, for a slow baseline
+    trials: int | None = None  # likewise, if the comparison tunes its models
     baseline: bool | None = None  # whether others are tested against it; by default, RecBole's models are
     params_file: SpaceSource | None = None  # in place of the model's own search space
 
@@ -128,6 +129,7 @@ def _entries(run: Any, room: int) -> list[Entry]:
     entry = replace(
         _entry(run["model"]),
         seeds=optional(whole(1))("seeds", run.get("seeds")),
+        trials=optional(whole(1))("trials", run.get("trials")),
         baseline=optional(flag)("baseline", run.get("baseline")),
         params_file=run.get("params_file"),
     )

@@ -30,7 +30,8 @@ def by_model(outcomes: list[Outcome], reference: str | None) -> pd.DataFrame:
             row |= {name: each.mean(name), f"{name} std": pd.Series(each.values(name), dtype=float).std()}
         rival = _reference_for(each, outcomes, reference)
         test = paired_test(each, rival, metric) if rival and rival is not each else [np.nan] * len(_TEST)
-        row |= {cost: each.mean(cost) for cost in COSTS} | {"trials": each.trials, "reference": rival and rival.name}
+        row |= {cost: each.mean(cost) for cost in COSTS} | {"trials": each.trials, "best_params": each.best_params}
+        row["reference"] = rival and rival.name
         rows.append(row | dict(zip(_TEST, test, strict=True)))
     table = pd.DataFrame(rows).set_index("model")
     return table.assign(p=holm(table["p_uncorrected"]))

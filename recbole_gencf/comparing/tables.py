@@ -4,8 +4,10 @@ import html
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
+import yaml
 from recbole.evaluator import smaller_metrics
 
 from recbole_gencf.comparing import papers
@@ -82,9 +84,9 @@ def results_table(outcomes: list[Outcome], summary: pd.DataFrame, reference: str
         "95% interval": [_text("{:+.4f} to {:+.4f}", row["difference_low"], row["difference_high"]) for row in rows],
         "p": ["reference" if row["reference"] == name else _p_text(row["p"]) for name, row in summary.iterrows()],
         **({f"published {chief}": [_text("{:.4f}", figure) for figure in figures]} if any(figures) else {}),
-        **{cost.replace("_seconds", " s"): [_text("{:.3g}", row[cost]) for row in rows] for cost in COSTS},
+        **{cost.replace("_", " "): [_text("{:.3g}", row[cost]) for row in rows] for cost in COSTS},
         **({"our additions": ["yes" if keys else "" for keys in additions]} if any(additions) else {}),
-        "inference": [each.done[0]["inference"] if each.done else "" for each in outcomes],
+        "inference": [each.done[0]["inference"] if each.done and each.is_ours else "" for each in outcomes],
     }
     best = set()
     for name in metrics:
@@ -97,6 +99,7 @@ def results_table(outcomes: list[Outcome], summary: pd.DataFrame, reference: str
         "seeds that both have. Its interval and p are those of a two-sided paired t-test over users. p is corrected by "
         f"Holm's method for the number of comparisons, which is {summary['p'].count()}; the intervals are not.",
         *(["Trials: on the first seed's validation rows, starting with the model's defaults."] if tuned else []),
+        *(f"{each.name} chose {listed(each.best_params) or 'its defaults'}." for each in outcomes if each.trials),
         *{f"Published: {own['source']}": None for own, figure in zip(published, figures, strict=True) if figure},
         *([f"Our additions: settings that the model's paper does not have, among {added}."] if added else []),
         *(
@@ -107,6 +110,16 @@ def results_table(outcomes: list[Outcome], summary: pd.DataFrame, reference: str
         ),
     ]
     return Table(list(columns), [list(row) for row in zip(*columns.values(), strict=True)], best, notes)
+
+
+def as_typed(value: Any) -> str:
+    """A setting's value as it is written on the command line."""
+    text = yaml.dump(value, default_flow_style=True, sort_keys=False, width=10**6).removesuffix("...\n").strip()
+    return "~" if value is None else text
+
+
+def listed(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={as_typed(value)}" for key, value in settings.items())
 
 
 def _text(form: str, *numbers: float | None) -> str:

@@ -30,7 +30,9 @@ class Dimension:
         """The setting for a search tool's draw. Choices are drawn by position, so that lists stay lists."""
         if self.kind == "choice":
             return self.values[int(drawn)]
-        return int(drawn) if self.kind == "quniform" and float(self.values[2]).is_integer() else float(drawn)
+        if self.kind == "quniform" and float(self.values[2]).is_integer():
+            return int(drawn)
+        return float(f"{drawn:.{4 if self.kind == 'loguniform' else 10}g}")  # short enough to quote in a paper
 
     @property
     def grid_size(self) -> int | None:
@@ -44,7 +46,7 @@ class Dimension:
         if self.kind == "choice":
             return position
         low, _, step = self.values
-        return round((round(low / step) + position) * step, 12)
+        return (round(low / step) + position) * step
 
 
 Space = dict[str, Dimension]

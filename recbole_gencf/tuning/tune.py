@@ -57,11 +57,12 @@ def tune(
     try:
         winner = _run(trials, tool, ray_address)
         chosen = request.with_settings(**trials.best_params)
-        settings = _settings_to_repeat(chosen)
+        config = chosen.config()
+        settings = _settings_to_repeat(chosen, config)
         if folder:
             named = settings | {"model": chosen.model_reference}
             folder.publish(title, {BEST: yaml.safe_dump(named, default_flow_style=None)})
-        test_result = _test_once(trials, chosen.config(), winner)
+        test_result = _test_once(trials, config, winner)
     except KeyboardInterrupt:
         kept = f"{len(trials.scored)} trials are kept; the same command goes on from them."
         raise KeyboardInterrupt(kept if folder else "") from None
@@ -108,9 +109,8 @@ def _test_once(trials: Trials, config: Config, winner: Run | None) -> dict[str, 
     return write_record(file, {"test": tested.test()})["test"]
 
 
-def _settings_to_repeat(chosen: Request) -> dict[str, Any]:
+def _settings_to_repeat(chosen: Request, config: Config) -> dict[str, Any]:
     """Everything that `train` was told, the preset included, so that the file also serves RecBole's entry points."""
-    config = chosen.config()
     settings = config.external_config_dict | {key: config[key] for key in ("seed", "benchmark_filename")}
     if "data_path" in settings:
         settings["data_path"] = str(Path(settings["data_path"]).absolute())
