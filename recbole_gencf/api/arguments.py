@@ -11,11 +11,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recbole_gencf.data.options import ReadOptions
+from recbole_gencf.data.options import AUTO, ReadOptions
 from recbole_gencf.errors import UserError
 
 if TYPE_CHECKING:
     from recbole_gencf.training.request import ConfigFiles, Request
+    from recbole_gencf.training.sources import GivenData
 
 Place = str | PathLike[str]
 
@@ -40,20 +41,26 @@ def request_for(
     config_files: ConfigFiles = None,
 ) -> Request:
     from recbole_gencf.training.request import Request
-    from recbole_gencf.training.sources import GivenData
 
-    if data is None and min_rating is not None:
-        raise UserError("min_rating goes with data. For a data set, give it to `import`, or set val_interval.")
+    options = AUTO if data is None else take_reading_options(settings)
     return Request.of(
         command,
         model=model,
         dataset=dataset,
         config_files=config_files,
-        data=None if data is None else GivenData.read(data, min_rating, take_reading_options(settings)),
+        data=given_data(data, min_rating, options),
         titles=titles,
         settings=settings,
         arguments=signature(call).parameters.keys() - {"settings"},
     )
+
+
+def given_data(data: Any, min_rating: float | None, options: ReadOptions) -> GivenData | None:
+    from recbole_gencf.training.sources import GivenData
+
+    if data is None and min_rating is not None:
+        raise UserError("min_rating goes with data. For a data set, give it to `import`, or set val_interval.")
+    return None if data is None else GivenData.read(data, min_rating, options)
 
 
 def take_reading_options(settings: dict[str, Any]) -> ReadOptions:

@@ -6,7 +6,15 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from recbole_gencf.api.arguments import Place, in_isolation, optional_path, request_for, take_reading_options
+from recbole_gencf.api.arguments import (
+    Place,
+    given_data,
+    in_isolation,
+    optional_path,
+    request_for,
+    take_reading_options,
+)
+from recbole_gencf.data.options import AUTO
 from recbole_gencf.errors import UserError
 
 if TYPE_CHECKING:
@@ -82,6 +90,8 @@ def evaluate(
     history: Any = None,
     include_seen: bool = False,
     model: str | type | None = None,
+    data: Any = None,
+    min_rating: float | None = None,
     device: str = "cpu",
     result_file: Place | None = None,
     **settings: Any,
@@ -97,6 +107,7 @@ def evaluate(
         history: with `test`, users' items in place of those that the model holds.
         include_seen: with `test`, a user's earlier items can be right answers.
         model: your own class, or "my_module:MyModel", if `source` needs its code.
+        data, min_rating: what `fit` was given, for a checkpoint of a run on such data.
         device: such as "cuda".
         result_file: where to write the figures as JSON.
         settings: `topk`, `metrics`, the model's settings of inference, and the options for reading `test`.
@@ -109,36 +120,48 @@ def evaluate(
     from recbole_gencf.training.outputs import write_result
 
     source, file = Path(source), optional_path(result_file)
-    check_output(file, *(each for each in (test, history) if isinstance(each, str | PathLike)))
-    options = take_reading_options(settings) if test is not None else None
-    if test is None and (history is not None or include_seen or source.is_dir()):
-        raise UserError("Give rows that the model has not seen, with --test=FILE. Only a checkpoint has its own.")
+    check_output(file, source, *(each for each in (test, history, data) if isinstance(each, str | PathLike)))
     if not source.exists():
         raise UserError(f"There is no saved model or checkpoint {source}.")
+    if test is None and (history is not None or include_seen or source.is_dir()):
+        raise UserError("Give rows that the model has not seen, with --test=FILE. Only a checkpoint has its own.")
+    options = AUTO if test is None and data is None else take_reading_options(settings)
     if source.is_dir():
+        if data is not None or min_rating is not None:
+            raise UserError("data and min_rating go with a checkpoint. A saved model keeps its own rule for ratings.")
         trained = load(source, device, model)
     else:
         with in_isolation(settings):
             from recbole_gencf.training import evaluation
 
+            checkpoint = evaluation.Checkpoint(source, model, given_data(data, min_rating, options), device)
             if test is None:
-                figures = evaluation.on_test_rows(source, model, device, settings)
+                figures = checkpoint.on_test_rows(settings)
                 write_result(file, figures)
                 return figures
-            trained = evaluation.as_trained_model(source, model, device, settings.pop("data_path", None))
+            trained = checkpoint.as_trained_model(settings.pop("data_path", None))
     exclude_seen = settings.pop("exclude_seen", False if include_seen else None)
     figures = trained.evaluate(test, histories=history, exclude_seen=exclude_seen, options=options, **settings)
     write_result(file, figures)
     return figures
 
 
-def export(checkpoint: Place, output: Place | None = None, *, model: str | type | None = None, **settings: Any) -> Path:
+def export(
+    checkpoint: Place,
+    output: Place | None = None,
+    *,
+    model: str | type | None = None,
+    data: Any = None,
+    min_rating: float | None = None,
+    **settings: Any,
+) -> Path:
     """Write the saved model that the checkpoint's run makes, or would have made had it finished. Returns its folder.
 
     Args:
         checkpoint: of one of our models, from `train` or from RecBole's entry points.
         output: the folder. The default lies beside the checkpoint.
         model: your own class, or "my_module:MyModel", if the checkpoint is of one.
+        data, min_rating: what `fit` was given, for a run on such data.
         settings: `data_path` if the data has moved, and `save_histories` or `train_on_all` to differ from the run.
 
     Example:
@@ -147,7 +170,7 @@ def export(checkpoint: Place, output: Place | None = None, *, model: str | type 
     with in_isolation(settings):
         from recbole_gencf.training.export import export_checkpoint
 
-        request = request_for("export", export, None, None, settings, model=model)
+        request = request_for("export", export, data, min_rating, settings, model=model)
         return export_checkpoint(request, Path(checkpoint), optional_path(output))
 
 

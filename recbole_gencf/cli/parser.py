@@ -135,6 +135,7 @@ def _import(command: Command, add: Add) -> None:
 def _train(command: Command, add: Add) -> None:
     add("--model", help=f"{_models()} (default: the most accurate)")
     _add_data(command, add)
+    _add_titles(add)
     add("--resume", type=Path, metavar="CHECKPOINT", help="go on from a checkpoint, with its settings")
     add("--result_file", type=Path, metavar="F.json", help="write the metrics, paths, settings and versions here")
 

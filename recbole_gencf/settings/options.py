@@ -81,12 +81,14 @@ OPTIONS: dict[str, Option] = {
         optional(whole(1)), "validate on a fixed sample of users; the test uses all", "metrics", None
     ),
     "tail_ratio": _metrics(optional(positive), "the share of items, or the most rows, that TailPercentage counts"),
-    "metric_decimal_place": _metrics(whole(0), "the decimal places of the metrics"),
+    "metric_decimal_place": _metrics(whole(0, 20), "the decimal places of the metrics"),
     "eval_batch_size": _metrics(whole(1), "the scores in a batch of evaluation"),
     "epochs": _training(whole(1), "the most epochs to train", resumable=True),
     "stopping_step": _training(whole(0), "stop after more validations than this with no gain", resumable=True),
     "eval_step": _training(whole(0), "validate after every so many epochs; 0 is never"),
-    "train_batch_size": _training(optional(whole(1)), "the users in a batch, or the rows for most RecBole models"),
+    "train_batch_size": _training(
+        optional(whole(1, 10**12)), "the users in a batch, or the rows for most RecBole models"
+    ),
     "learner": _training(matching("adamw?|sgd|adagrad|rmsprop", "adam, adamw, sgd, adagrad or rmsprop"), "optimiser"),
     "learning_rate": _training(positive, "the optimiser's step size"),
     "weight_decay": _training(number(0), "the optimiser's weight decay"),
@@ -96,7 +98,7 @@ OPTIONS: dict[str, Option] = {
     "enable_amp": _training(flag, "use mixed precision for the training step"),
     "enable_scaler": _training(flag, "scale the loss under mixed precision"),
     "reproducibility": _training(flag, "ask cuDNN for repeatable results"),
-    "worker": _training(rules.processes(0), "the processes that load batches"),
+    "worker": _training(rules.processes(0), "the processes that load batches", resumable=True),
     "refit": _training(
         flag,
         "before the test, train again on training plus validation rows, for the chosen epochs",
@@ -119,6 +121,7 @@ OPTIONS: dict[str, Option] = {
     "nproc": _running(rules.processes(1), "train in this many processes, one GPU each", default=1, commands=("train",)),
     "checkpoint_dir": _running(rules.path, "where checkpoints go"),
     "show_progress": _running(flag, "show progress", commands=_ALL),
+    "loss_decimal_place": _running(whole(0, 20), "the decimal places of the loss in RecBole's log"),
     "log_wandb": _running(flag, "log to Weights & Biases"),
     "wandb_project": _running(rules.text, "the project there"),
     "wandb_run_name": _running(optional(rules.text), "the run's name there"),

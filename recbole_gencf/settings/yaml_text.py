@@ -130,7 +130,7 @@ def merged(*layers: dict[str, Any]) -> dict[str, Any]:
         outer, _, inner = str(key).partition(".")
         before = settings[outer] if isinstance(settings.get(outer), dict) else {}
         if inner:
-            value = merged(before, {inner: value})
+            value = merged({} if outer == "split" else before, {inner: value})  # a split is of one kind
         elif key == "eval_args" and isinstance(value, dict):
             value = merged(before, value)
         elif key == "model_settings" and isinstance(value, dict):

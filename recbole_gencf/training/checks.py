@@ -9,10 +9,20 @@ from typing import Any
 from recbole.config import Config
 from recbole.evaluator import metrics_dict
 
-from recbole_gencf.errors import UserError, unknown
+from recbole_gencf.core.catalogue import MODELS
+from recbole_gencf.errors import UserError, nearest, unknown
+from recbole_gencf.host.config import DATA_VERSION_KEY
 from recbole_gencf.models.base import HistoryRecommender
 from recbole_gencf.settings.options import OPTIONS
 from recbole_gencf.settings.yaml_text import plain
+
+# RecBole takes these keys, and then overwrites or ignores them.
+_IN_PLACE_OF = {
+    "device": "use_gpu and gpu_id",
+    "config_file": "config_files",
+    "local_rank": "nproc",
+    "MODEL_TYPE": "model",
+}
 
 
 def check_values(settings: dict[str, Any], keys: Iterable[str]) -> None:
@@ -47,7 +57,23 @@ def known_keys(config: Config) -> set[str]:
     keys |= {key for group in config.parameters.values() for key in group}
     if issubclass(config.model_class, HistoryRecommender):
         keys |= {key.name for key in fields(config.model_class.core_class.Settings)}
-    return keys
+    return keys - {DATA_VERSION_KEY}
+
+
+def refuse_unknown(configs: list[Config], keys: Iterable[str], arguments: Iterable[str] = ()) -> None:
+    """Refuse those of `keys` that none of the models would act on. `arguments` are further names to suggest."""
+    known = {key for config in configs for key in known_keys(config)}
+    for key in (key.partition(".")[0] for key in keys):
+        if key in _IN_PLACE_OF:
+            raise UserError(f"{key} would be ignored. Use {_IN_PLACE_OF[key]}.")
+        if key in known or any(reads_key(config.model_class, key) for config in configs):
+            continue
+        names = " or ".join(dict.fromkeys(config["model"] for config in configs))
+        if owners := [name for name, model in MODELS.items() if key in {each.name for each in fields(model.Settings)}]:
+            raise UserError(f"{key} is not a setting of {names}. It belongs to {', '.join(owners)}.")
+        match = nearest(key, sorted({*known, *arguments}))
+        advice = f"Did you mean {match!r}?" if match else "docs/settings.md lists the settings."
+        raise UserError(f"Unknown {f'{names} setting' if len(configs) == 1 else 'setting'} {key!r}. {advice}")
 
 
 def reads_key(model_class: type, key: str) -> bool:

@@ -1,8 +1,10 @@
 """Scoring a checkpoint again, at other cutoffs, with other metrics or with another sampler."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from recbole.config import Config
 from recbole.utils import EvaluatorType
 
@@ -14,37 +16,45 @@ from recbole_gencf.settings.options import OPTIONS
 from recbole_gencf.training.export import restored_contents
 from recbole_gencf.training.fitting import Run
 from recbole_gencf.training.request import Request
+from recbole_gencf.training.sources import GivenData
 from recbole_gencf.training.splits import Splits
 from recbole_gencf.training.stored import check_changes, first_checkpoint, with_checkpoint
 
 _BESIDE_ACCURACY = ["ItemCoverage", "AveragePopularity"]
 
 
-def on_test_rows(checkpoint: Path, model: str | type | None, device: str, settings: dict[str, Any]) -> dict[str, float]:
-    """The figures of `TrainedModel.evaluate`, from RecBole's evaluator on the run's own split."""
-    request = _request(checkpoint, model, device, settings)
-    if (request.stored or {}).get("merged_parts") == 3:  # it has learned from the test rows
-        checkpoint = first_checkpoint(request, checkpoint)
-        request = _request(checkpoint, model, device, settings)
-    config = _as_asked(request)
-    run = Run.restored(config, Splits(), checkpoint)
-    if run.test_data is None:
-        raise UserError("The run's split has no test rows. Give some with --test=FILE.")
-    run.trainer.eval_collector.data_collect(run.train_data)  # the items' popularity
-    return (run.test() or {}) | _counts(run)
+@dataclass(frozen=True)
+class Checkpoint:
+    file: Path
+    model: str | type | None  # the user's own class
+    data: GivenData | None  # what `fit` was given
+    device: str
 
+    def on_test_rows(self, settings: dict[str, Any]) -> dict[str, float]:
+        """The figures of `TrainedModel.evaluate`, from RecBole's evaluator on the run's own split."""
+        request = self._request(settings)
+        if (request.stored or {}).get("merged_parts") == 3:  # it has learned from the test rows
+            if (request.stored or {}).get("refit"):
+                raise UserError(f"{self.file} has learned from its test rows, and its run kept no tested weights.")
+            return replace(self, file=first_checkpoint(request, self.file)).on_test_rows(settings)
+        run = Run.restored(_as_asked(request), Splits(self.data), self.file)
+        if run.test_data is None:
+            raise UserError("The run's split has no test rows. Give some with --test=FILE.")
+        run.trainer.eval_collector.data_collect(run.train_data)  # the items' popularity
+        return (run.test() or {}) | _counts(run)
 
-def as_trained_model(checkpoint: Path, model: str | type | None, device: str, data_path: Any) -> TrainedModel:
-    request = _request(checkpoint, model, device, {"data_path": data_path} if data_path else {})
-    return TrainedModel(restored_contents(request, checkpoint, all_rows=False), device)
+    def as_trained_model(self, data_path: Any) -> TrainedModel:
+        request = self._request({"data_path": data_path} if data_path else {})
+        return TrainedModel(restored_contents(request, self.file, all_rows=False), self.device)
 
-
-def _request(checkpoint: Path, model: str | type | None, device: str, settings: dict[str, Any]) -> Request:
-    kind, _, card = str(device).partition(":")
-    if kind not in ("cpu", "cuda"):
-        raise UserError(f"A checkpoint is evaluated on cpu or cuda, not {device!r}.")
-    settings = {"use_gpu": kind == "cuda", "gpu_id": card or "0"} | settings
-    return with_checkpoint(Request.of("evaluate", model=model, settings=settings), checkpoint)
+    def _request(self, settings: dict[str, Any]) -> Request:
+        kind, _, card = str(self.device).partition(":")
+        if kind not in ("cpu", "cuda"):
+            raise UserError(f"A checkpoint is evaluated on cpu or cuda, not {self.device!r}.")
+        if kind == "cuda" and not torch.cuda.is_available():
+            raise UserError(f"Cannot use the device {self.device!r}: torch finds no GPU.")
+        settings = {"use_gpu": kind == "cuda", "gpu_id": card or "0"} | settings
+        return with_checkpoint(Request.of("evaluate", model=self.model, data=self.data, settings=settings), self.file)
 
 
 def _as_asked(request: Request) -> Config:

@@ -102,9 +102,9 @@ def to_test(run: Run, splits: Splits | None = None) -> Run:
     return again.train(checkpoints=False)
 
 
-def on_all_rows(tested: Run) -> Run:
+def on_all_rows(tested: Run, share: float = FURTHER_SHARE) -> Run:
     """Our models go on from the tested weights. RecBole's start again, since many hold the rows among their weights."""
-    epochs = math.ceil(max(tested.epochs, 1) * (FURTHER_SHARE if tested.is_ours else 1))
+    epochs = math.ceil(max(tested.epochs, 1) * (share if tested.is_ours else 1))
     _note(tested, "Learning from all rows. The figures stay those of the held-out test.")
     final = _on_more_rows(tested, merged_parts=3, epochs=epochs)
     if tested.is_ours:

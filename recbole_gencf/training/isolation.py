@@ -17,8 +17,18 @@ def isolated(level: int = logging.INFO) -> Iterator[None]:
     """Show our notes from `level` up, and leave the caller's logging, warnings and random numbers as they were."""
     with _notes_shown(level), _generators_kept(), warnings.catch_warnings(), torch.inference_mode(False):
         warnings.filterwarnings("ignore", module=r"recbole\.")  # its use of deprecated calls, which users cannot mend
-        with torch.enable_grad():
+        with torch.enable_grad(), torch.autocast("cpu", enabled=False), _out_of_memory_as_such():
             yield
+
+
+@contextmanager
+def _out_of_memory_as_such() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(error, torch.cuda.OutOfMemoryError) or "can't allocate memory" in str(error):
+            raise MemoryError("Lower train_batch_size, eval_batch_size or the model's width.") from error
+        raise
 
 
 @contextmanager

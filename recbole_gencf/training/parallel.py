@@ -50,15 +50,11 @@ def run_in_processes(job: Job, config: Config) -> TrainedModel | RecBoleModel:
                 f"A training process ended: {str(error).strip().splitlines()[-1]}. "
                 f"Any checkpoint in {config['checkpoint_dir']} can be continued with --resume."
             ) from error
-        result = pickle.loads((folder / "result").read_bytes())
-        if not (folder / "model").exists() and result.model_dir is None:
-            return RecBoleModel(result, None)
-        definition = getattr(config.model_class, "core_class", None)
-        return TrainedModel.load(result.model_dir or folder / "model", config["device"], definition)
+        return pickle.loads((folder / "model").read_bytes())
 
 
 def _worker(rank: int, job: Job, log_level: int, folder: Path) -> None:
-    """The first process leaves the result in `folder`, which only this user can read. Any may leave its error."""
+    """The first process leaves the model in `folder`, which only this user can read. Any may leave its error."""
     for backend in ("GLOO", "NCCL"):  # the processes share a machine, so they need not listen beyond it
         os.environ.setdefault(f"{backend}_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     try:
@@ -69,9 +65,8 @@ def _worker(rank: int, job: Job, log_level: int, folder: Path) -> None:
             store = torch.distributed.FileStore(str(folder / "group"), size)
             model = run_in_group(job, config, rank, rank=rank, world_size=size, store=store)
             if rank == 0:
-                (folder / "result").write_bytes(pickle.dumps(model.result))
-                if isinstance(model, TrainedModel) and model.result.model_dir is None:
-                    model.save(folder / "model", with_histories=True)
+                kept = model if isinstance(model, TrainedModel) else RecBoleModel(model.result, None)
+                (folder / "model").write_bytes(pickle.dumps(kept))
     except STOPS as stop:
         vars(stop).pop("model", None)
         (folder / f"error-{rank}").write_bytes(pickle.dumps(stop))

@@ -42,10 +42,7 @@ def run_job(job: Job, config: Config) -> TrainedModel | RecBoleModel:
     if job.resume:
         chosen.trainer.resume_checkpoint(job.resume)
     if chosen.valid_data is None and config["eval_step"] and chosen.trainer.epochs > 1:
-        log.warning(
-            f"No row is left for validation, so all {config['epochs']} epochs will run. Set epochs, or split all "
-            "rows together with eval_args.group_by=none if users have only one or two."
-        )
+        _check_training_unvalidated(job, config)
     if chosen.has_saved_model and not config["save_histories"]:
         chosen.model.core.base.scoring_state(with_histories=False)  # refuses weights that are made of histories
     so_far: dict[str, Any] = {}
@@ -56,6 +53,14 @@ def run_job(job: Job, config: Config) -> TrainedModel | RecBoleModel:
         if job.checkpoints and Path(chosen.trainer.saved_model_file).is_file():
             stop.args = (f"{stop} {_how_to_resume(job.request, chosen)}".strip(),)
         raise
+
+
+def _check_training_unvalidated(job: Job, config: Config) -> None:
+    """The default number of epochs is only a ceiling, far past the best one."""
+    cause = "No row is left for validation, so nothing tells when to stop."
+    if not (job.resume or job.request.given.keys() & {"epochs", "eval_args", "valid_ratio"}):
+        raise UserError(f"{cause} Set epochs or, if users have only one or two rows, eval_args.group_by=none.")
+    log.warning(f"{cause} All {config['epochs']} epochs will run.")
 
 
 def _finish(job: Job, chosen: Run, so_far: dict[str, Any]) -> TrainedModel | RecBoleModel:

@@ -11,7 +11,7 @@ from typing import Any
 
 from recbole.config import Config
 
-from recbole_gencf.errors import UserError, nearest, unknown
+from recbole_gencf.errors import UserError, nearest
 from recbole_gencf.host.config import literal_config
 from recbole_gencf.models.base import HistoryRecommender
 from recbole_gencf.models.properties import lineage, model_defaults
@@ -19,7 +19,7 @@ from recbole_gencf.settings.model_names import short_name
 from recbole_gencf.settings.options import OPTIONS, command_defaults, keys_affecting
 from recbole_gencf.settings.shipped import shipped
 from recbole_gencf.settings.yaml_text import merged, plain, read_yaml
-from recbole_gencf.training.checks import check_values, known_keys, reads_key
+from recbole_gencf.training.checks import check_values, known_keys, reads_key, refuse_unknown
 from recbole_gencf.training.model_choice import DEFAULT_MODEL, inherited_defaults, recbole_class, reference
 from recbole_gencf.training.sources import IN_MEMORY, GivenData, locate
 
@@ -132,10 +132,10 @@ class Request:
 
     def check_keys(self, configs: list[Config], keys: Iterable[str]) -> None:
         """Refuse those of `keys` that no model has, and the near misses in files and in `model_settings`."""
-        _refuse_unknown(configs, keys, self.arguments)
+        refuse_unknown(configs, keys, self.arguments)
         for config in configs:
             for_model = (self.given.get("model_settings") or {}).get(config["model"], {})
-            _refuse_unknown([config], for_model, ())
+            refuse_unknown([config], for_model)
         # A file may serve several models, and hold notes of its own.
         known = {key for config in configs for key in known_keys(config)}
         if strange := merged(*self.files).keys() - known - (self.stored or {}).keys():
@@ -173,11 +173,3 @@ def _own_settings(model_class: type, below: Layer, given: Layer) -> Layer:
         return {}
     defaults = model_defaults(model_class, merged(below, {"model_settings": by_model})["model_settings"])
     return merged({key: defaults[key] for key in sorted(keys)})
-
-
-def _refuse_unknown(configs: list[Config], keys: Iterable[str], arguments: Sequence[str]) -> None:
-    known = {key for config in configs for key in known_keys(config)}
-    for key in (key.partition(".")[0] for key in keys):
-        if key not in known and not any(reads_key(config.model_class, key) for config in configs):
-            kind = f"{configs[0]['model']} setting" if len(configs) == 1 else "setting"
-            raise unknown(kind, key, sorted({*known, *arguments}))

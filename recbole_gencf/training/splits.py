@@ -1,10 +1,13 @@
 """Preparing a data set once, and loaders for any model on it."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from recbole.config import Config
 
+from recbole_gencf.errors import UserError
 from recbole_gencf.host import pipeline
 from recbole_gencf.host.config import READING_KEYS, SPLITTING_KEYS, changed
 from recbole_gencf.host.dataset import FastDataset
@@ -35,7 +38,8 @@ class Splits:
         if self._read is None or self._read[0] != key:
             if self.data is None:
                 download_if_missing(config)
-            self._read = key, pipeline.read_dataset(config, self.data and self.data.rows(config["repeatable"]))
+            with _settings_must_suit(config):
+                self._read = key, pipeline.read_dataset(config, self.data and self.data.rows(config["repeatable"]))
         return self._read[1]
 
     def parts(self, config: Config) -> list[FastDataset]:
@@ -43,7 +47,8 @@ class Splits:
         dataset = self.dataset(config)
         check_cutoffs(config, dataset)
         if self._split is None or self._split[0] != data_key(config):
-            self._split = data_key(config), pipeline.split_dataset(changed(config, merged_parts=None), dataset)
+            with _settings_must_suit(config):
+                self._split = data_key(config), pipeline.split_dataset(changed(config, merged_parts=None), dataset)
             if (banner := describe(config, dataset)) not in self._announced:
                 self._announced.add(banner)
                 log.info(banner)
@@ -53,4 +58,17 @@ class Splits:
         """The first `merged_parts` parts train, and a part with no rows has no loader."""
         parts = merge_first(self.parts(config), config["merged_parts"] or 1)
         check_split(config, parts)
-        return pipeline.build_loaders(config, parts)
+        with _settings_must_suit(config):
+            return pipeline.build_loaders(config, parts)
+
+
+@contextmanager
+def _settings_must_suit(config: Config) -> Iterator[None]:
+    """RecBole meets a data setting that does not suit the files with one of Python's own errors."""
+    try:
+        yield
+    except UserError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError, NotImplementedError) as error:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
+        raise UserError(f"Cannot prepare the data set {config['dataset']} with these settings. {cause}") from error

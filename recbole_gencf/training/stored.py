@@ -8,14 +8,14 @@ from recbole.config import Config
 
 from recbole_gencf.errors import UserError
 from recbole_gencf.host.checkpoints import read_checkpoint, stored_config
-from recbole_gencf.settings.model_names import short_name
+from recbole_gencf.settings.model_names import names_a_class, short_name
 from recbole_gencf.settings.options import OPTIONS
 from recbole_gencf.settings.yaml_text import plain
 from recbole_gencf.training.model_choice import recbole_class
 from recbole_gencf.training.request import Request
 from recbole_gencf.training.sources import IN_MEMORY
 
-_OF_THE_PROCESS = {"device", "local_rank", "single_spec", "world_size"}
+_OF_THE_PROCESS = {"device", "local_rank", "single_spec", "world_size", "worker"}
 
 
 def with_checkpoint(request: Request, file: Path) -> Request:
@@ -25,6 +25,8 @@ def with_checkpoint(request: Request, file: Path) -> Request:
     if named := request.named_model:
         recbole_class(named)  # a checkpoint finds only the classes that the user has named
     config = stored_config(read_checkpoint(file), request.given.get("data_path"), needs_data=False)
+    if names_a_class(config["model"]):
+        raise UserError(f"{file} names code as its model, which no checkpoint of ours does.")
     if named and short_name(named) != config["model"]:
         raise UserError(f"{file} holds {config['model']}, not {short_name(named)}.")
     if request.data is not None and config["dataset"] != IN_MEMORY:
@@ -49,7 +51,7 @@ def check_changes(request: Request, config: Config, may_change: Callable[[str], 
 def first_checkpoint(request: Request, file: Path) -> Path:
     """The checkpoint of the best validated epoch, given the one that a refit or `train_on_all` wrote after it."""
     name = (request.stored or {}).get("first_checkpoint")
-    if not name or not file.with_name(Path(name).name).is_file():
+    if name in (None, file.name) or not file.with_name(Path(name).name).is_file():
         raise UserError(
             f"{file} has learned from held-out rows. Use the first checkpoint of its run{f', {name}' if name else ''}."
         )

@@ -69,7 +69,8 @@ def _check_outputs(job: Job, config: Config) -> None:
 
 
 def _run(job: Job, config: Config) -> TrainedModel | RecBoleModel:
-    if not distributed.launched_by_torchrun() and config["nproc"] == 1:
+    nproc = OPTIONS["nproc"].rule("nproc", config["nproc"])  # it may be a checkpoint's, from a larger machine
+    if not distributed.launched_by_torchrun() and nproc == 1:
         return run_job(job, config)
     if not issubclass(config.model_class, HistoryRecommender):
         raise UserError(f"Only recbole-gencf's models train in several processes. Run {config['model']} in one.")
