@@ -20,12 +20,13 @@ TRAINING = {"learning_rate": 0.02, "weight_decay": 0.0, "train_batch_size": 32, 
 def trained_core(model="FlowCF", steps=60, **settings):
     torch.manual_seed(0)
     rows = community_rows()
-    core = core_model(MODELS.get(model, model), rows, dims_mlp=[24], **settings)
+    core = core_model(MODELS.get(model, model), rows, dims_mlp=[24], embedding_size=24, **settings)
     optimizer = torch.optim.Adam([weight for weight in core.parameters() if weight.requires_grad], 0.02)
     for _ in range(steps):
         optimizer.zero_grad()
         core.loss(rows).backward()
         optimizer.step()
+        core.after_step(1)
     core.finish(rows, None)
     return core.eval()
 

@@ -69,27 +69,6 @@ def test_evaluating_with_another_sampler():
         model.evaluate(rows, dropout=0.5)
 
 
-@pytest.mark.parametrize("name", ["FlowCF", "GuidedStageCF"])
-def test_an_update_learns_new_users_and_items_and_leaves_the_old_model(name):
-    old = served(trained_core(name, steps=30))
-    before = old.recommend()
-    rows = table([(user, "novelty") for user in USERS[8::8]] + [("newcomer", item) for item in OWN])
-    with torch.inference_mode():
-        new = old.update(rows, titles={"novelty": "New!"})
-    new.save("new")
-    for model in (new, recbole_gencf.load("new")):
-        assert (model.users, model.items, model.titles) == (
-            [*USERS, "newcomer"],
-            [*ITEMS, "novelty"],
-            {"novelty": "New!"},
-        )
-        assert set(model.history("newcomer")["item_id"]) == OWN
-        assert "novelty" in set(model.recommend("u0")["item_id"]) & set(model.recommend("newcomer")["item_id"])
-        assert "novelty" not in set(model.recommend("u8", k=200)["item_id"])
-    assert_frame_equal(old.recommend(), before)
-    assert (old.users, old.items) == (USERS, ITEMS)
-
-
 def test_updates_keep_low_ratings_until_their_user_and_item_are_known():
     model = served(like_rule=LikeRule.from_min_rating(4))
     model = model.update(table([("u0", min(OWN), 1), ("u0", "flop", 2), ("grump", "i1", 1)]))

@@ -6,18 +6,21 @@ import json
 import os
 import shutil
 import stat
+import subprocess
 import sys
 import threading
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from safetensors.torch import load_file
 from served import OWN, served, trained_core
-from support import python
+from support import python, python_env
 
 import recbole_gencf
 from recbole_gencf import UserError
 from recbole_gencf.serving import folder as folder_module
+from recbole_gencf.serving.folder import read_files
 
 NAMES = ["histories.safetensors", "ids.json", "model.json", "weights.safetensors"]
 LIVE = Path("live")
@@ -132,6 +135,31 @@ def test_a_replacement_at_any_step_of_a_load_gives_a_whole_model(old, new, step,
     model = recbole_gencf.load(LIVE)
     assert next(steps) > 7
     assert model.recommend().equals(old.recommend()) or model.recommend().equals(new.recommend())
+
+
+REPLACER = """
+import itertools, pathlib
+from recbole_gencf.serving.folder import read_files, write_files
+models = [read_files(pathlib.Path(name)) for name in ("new", "old")]
+for manifest, files in itertools.cycle(models):
+    write_files(pathlib.Path("live"), {key: manifest[key] for key in manifest if key != "crc32"}, files)
+    print(flush=True)
+"""
+
+
+@pytest.mark.slow
+def test_a_thousand_reads_beside_a_writer_that_is_killed_again_and_again(old, new):
+    for name, model in (("old", old), ("new", new), (LIVE, old)):
+        model.save(name)
+    whole, found = [read_files(Path(name)) for name in ("old", "new")], Counter()
+    while found.total() < 1000 or len(found) < 2:
+        with subprocess.Popen([sys.executable, "-c", REPLACER], stdout=subprocess.PIPE, env=python_env()) as writer:
+            try:
+                assert writer.stdout.readline()
+                found.update(whole.index(read_files(LIVE)) for _ in range(250))
+            finally:
+                writer.kill()
+        assert read_files(LIVE) in whole
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="writers are not locked there")

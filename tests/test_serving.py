@@ -124,6 +124,16 @@ def test_batches_threads_and_pickling_change_nothing(model, monkeypatch):
     assert_frame_equal(model.recommend(), everyone, atol=1e-5)
 
 
+@pytest.mark.parametrize("sampler", ["bridge", "poisson"])
+def test_a_random_samplers_list_is_the_same_alone_and_in_any_batch(sampler):
+    served(trained_core("StageCF", steps=5, scheme="M3", sampler=sampler, sampling_steps=3)).save("model")
+    model = recbole_gencf.load("model")
+    everyone = lists(model.recommend())
+    for users in (["u0"], ["u150"], ["u150", "u7", "u0"]):
+        assert lists(model.recommend(users)) == {user: everyone[user] for user in users}
+    assert lists(model.recommend(histories={"twin": OWN}))["twin"] == everyone["u0"]
+
+
 def test_editing_a_result_changes_no_later_one(model):
     before, edited = model.recommend("u0"), model.recommend("u0")
     edited.columns.name = "mine"
@@ -133,11 +143,12 @@ def test_editing_a_result_changes_no_later_one(model):
 
 
 @pytest.mark.parametrize("mode", [torch.inference_mode, lambda: torch.autocast("cpu")], ids=["inference", "autocast"])
-@pytest.mark.parametrize("name", ["FlowCF", "GuidedStageCF"])
+@pytest.mark.parametrize("name", ["FlowCF", "GuidedMaskCF"])
 def test_the_callers_torch_mode_changes_nothing(name, mode):
     def answers(model):
         pairs = [("u0", "i1"), ("u1", "i2")]
-        return model.recommend(deny={"u0": HIGH}), model.score(pairs), model.similar_items(), model.explain("u0", "i1")
+        tables = model.recommend(deny={"u0": HIGH}), model.score(pairs), model.explain("u0", "i1")
+        return *tables, model.similar_items(), model.update({"u0": ["i100"]}).recommend("u0")
 
     served(trained_core(name, steps=5)).save("model")
     expected = answers(recbole_gencf.load("model"))

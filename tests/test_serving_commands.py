@@ -11,6 +11,7 @@ from support import refusal
 
 import recbole_gencf
 from recbole_gencf.cli import main
+from recbole_gencf.data.likes import LikeRule
 
 UNSEEN = sorted(GROUP - OWN)
 IDS = ["007", "7", "NA", "1e3", "zoë", 'say "hi"', '"quoted"', "a,b", "-3", "=1+1", "@bob", "'@bob", "+15551234567"]
@@ -69,6 +70,29 @@ def test_a_list_that_cannot_be_read_is_an_error(model, content, cause, capsys):
     assert cause in refusal(capsys, "recommend", "model", "--deny=@deny.txt")
 
 
+def test_a_files_name_is_not_taken_for_an_id(model, capsys):
+    Path("deny.txt").write_text(UNSEEN[0])
+    assert "--deny=@FILE" in refusal(capsys, "recommend", "model", "--deny=deny.txt")
+    with pytest.raises(recbole_gencf.UserError, match="name of a file"):
+        model.recommend(deny="@deny.txt")
+
+
+def test_each_users_denied_items_join_those_of_everyone(model):
+    Path("pairs.csv").write_text(f"user,item,label\nu0,{UNSEEN[0]},0\n")
+    found = table("recommend", "model", "--users=u0,u8", "--deny_pairs=pairs.csv", f"--deny={UNSEEN[1]}")
+    assert lists(found) == lists(model.recommend(["u0", "u8"], deny=[UNSEEN[:2], UNSEEN[1:2]]))
+
+
+def test_later_tables_may_have_the_column_names_given_at_training():
+    model = served(like_rule=LikeRule(reading={"user_col": "who", "item_col": "what", "where": ["kind=buy"]}))
+    model.save("model")
+    pairs = pd.DataFrame({"what": UNSEEN[:2], "who": "u0", "kind": "view"})
+    pairs.to_csv("pairs.csv", index=False)
+    assert set(table("recommend", "model", "--candidates=pairs.csv", "--header=yes")["item_id"]) == set(UNSEEN[:2])
+    assert model.recommend("u0", deny=pairs).equals(model.recommend("u0", deny=UNSEEN[:2]))
+    assert list(model.score(pairs)["score"]) == list(model.score({"u0": UNSEEN[:2]})["score"])
+
+
 def test_csv_is_safe_for_spreadsheets_and_says_so_once(monkeypatch):
     model = served(users=IDS + USERS[len(IDS) :], items=IDS + ITEMS[len(IDS) :])
     model.save("model")
@@ -100,3 +124,6 @@ def test_evaluate_and_update(model, capsys):
     assert "--test" in refusal(capsys, "evaluate", "model")
     assert main(["update", "model", "new.csv", "--output=next"]) == 0
     assert (recbole_gencf.load("next").users, recbole_gencf.load("model").users) == ([*USERS, "new"], USERS)
+    assert "--overwrite" in refusal(capsys, "update", "model", "new.csv", "--output=./model")
+    assert main(["update", "model", "new.csv", "--output=model", "--overwrite"]) == 0
+    assert recbole_gencf.load("model").users == [*USERS, "new"]

@@ -148,6 +148,7 @@ def _recommend(command: Command, add: Add) -> None:
     add("--k", type=_count, help="items for each user (default: 10, or all the candidates)")
     add("--allow", metavar="ID,ID", help="recommend only these items; @FILE reads one id a line")
     add("--deny", metavar="ID,ID", help="never recommend these items; @FILE reads one id a line")
+    add("--deny_pairs", type=Path, metavar="FILE", help="a table of users and the items never to recommend to them")
     seen = partial(command.add_mutually_exclusive_group().add_argument, action="store_const", dest="exclude_seen")
     seen("--include_seen", const=False, help="also recommend items that the user already has")
     seen("--exclude_seen", const=True, help="only new items, even from a model trained with --repeatable=True")
@@ -180,6 +181,7 @@ def _update(command: Command, add: Add) -> None:
     _add_saved_model(add)
     add("file", type=Path, help="the new rows, in any form that `import` reads")
     add("--output", type=Path, required=True, metavar="NEW_DIR", help="where the new model goes")
+    add("--overwrite", action="store_true", help="let --output be the old model's own folder")
     _add_titles(add)
     command.allow_reading_options()
 

@@ -2,14 +2,17 @@
 
 import sys
 from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from recbole_gencf.data.options import AUTO, ReadOptions
+from recbole_gencf.errors import UserError
 from recbole_gencf.files import check_output, is_stream
 from recbole_gencf.serving.events import read_pairs
+from recbole_gencf.serving.filters import barred_items
 from recbole_gencf.serving.folder import MANIFEST, check_target
 from recbole_gencf.serving.id_lists import listed_ids, named_file
 from recbole_gencf.serving.model import TrainedModel
@@ -24,6 +27,7 @@ def recommend(
     k: int | None = None,
     allow: str | None = None,
     deny: str | None = None,
+    deny_pairs: Path | None = None,
     exclude_seen: bool | None = None,
     unknown_users: str = "error",
     candidates: Path | None = None,
@@ -35,10 +39,15 @@ def recommend(
     options: ReadOptions = AUTO,
 ) -> None:
     """With `candidates`, each user's own are ranked, all of them unless `k` is given."""
-    _check_table(output, model_dir, history, candidates, titles, *map(named_file, (users, allow, deny)))
+    _check_table(output, model_dir, history, candidates, deny_pairs, titles, *map(named_file, (users, allow, deny)))
     trained = _load(model_dir, device, model, titles)
     asked: Any = listed_ids(users, trained.users, options.encoding)
     allowed: Any = listed_ids(allow, trained.items, options.encoding)
+    denied: Any = listed_ids(deny, trained.items, options.encoding)
+    if deny_pairs is not None:
+        if denied is not None:  # a call has one `deny`, so the list for everyone becomes one to allow
+            allowed = _all_but(trained, denied, allowed)
+        denied = deny_pairs
     if candidates is not None:
         lists = _candidates(trained, candidates, allowed, options)
         asked, allowed = list(lists) if asked is None else asked, lists
@@ -48,7 +57,7 @@ def recommend(
         history,
         10 if k is None else k,
         allow=allowed,
-        deny=listed_ids(deny, trained.items, options.encoding),
+        deny=denied,
         exclude_seen=exclude_seen,
         unknown_users=unknown_users,
         explain=explain,
@@ -78,17 +87,26 @@ def update(
     file: Path,
     *,
     output: Path,
+    overwrite: bool = False,
     titles: Path | None = None,
     model: str | None = None,
     device: str = "cpu",
     options: ReadOptions = AUTO,
 ) -> None:
     check_target(output)
+    if not overwrite and output.exists() and model_dir.exists() and output.samefile(model_dir):
+        raise UserError(f"--output names the old model, {model_dir}. Choose another folder, or pass --overwrite.")
     old = _load(model_dir, device, model)
     new = old.update(file, titles=titles, options=options)
     new.save(output)
     print(f"New users: {len(new.users) - len(old.users):,}. New items: {len(new.items) - len(old.items):,}.")
     print(f"Saved model: {output}")
+
+
+def _all_but(trained: TrainedModel, denied: list[str], allowed: list[str] | None) -> list[str]:
+    items = trained._contents.items.texts
+    barred = set(compress(items, barred_items(trained._contents, "deny", denied)))
+    return [item for item in (items if allowed is None else allowed) if item not in barred]
 
 
 def _candidates(

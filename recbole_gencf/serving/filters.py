@@ -1,5 +1,6 @@
 """Which items a user may not be given: those not allowed, those denied and those already seen."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from recbole_gencf.data.ids import as_text
 from recbole_gencf.data.options import AUTO, ReadOptions
+from recbole_gencf.errors import UserError
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.serving.contents import Contents
 from recbole_gencf.serving.events import for_each_user, read_pairs
@@ -53,12 +55,22 @@ def filters_for(
     return filters
 
 
-def for_everyone(contents: Contents, name: str, ids: Any) -> Filter:
-    """One list to "allow" or to "deny"."""
-    items = item_numbers(contents, list(map(as_text, id_list(ids))), f" in {name}")
+def barred_items(contents: Contents, name: str, ids: Any) -> np.ndarray:
+    """A mask `[I]`, from one list to "allow" or to "deny"."""
+    texts = list(map(as_text, id_list(ids)))
+    if len(texts) == 1 and texts[0] not in contents.items.numbers and os.path.isfile(texts[0].removeprefix("@")):
+        raise UserError(
+            f"{name} got the name of a file, {texts[0]}, as an id. Write --{name}=@FILE in a command, and give the ids "
+            "themselves in Python."
+        )
+    items = item_numbers(contents, texts, f" in {name}")
     barred = np.full(len(contents.items), name == "allow")
     barred[items[items >= 0]] = name == "deny"
-    mask = torch.from_numpy(barred).to(contents.device)
+    return barred
+
+
+def for_everyone(contents: Contents, name: str, ids: Any) -> Filter:
+    mask = torch.from_numpy(barred_items(contents, name, ids)).to(contents.device)
     return lambda scores, _: scores.masked_fill_(mask, -torch.inf)
 
 
