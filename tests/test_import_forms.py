@@ -70,6 +70,8 @@ SAME = {
     "milliseconds": with_times(1706832000000, 1708387200000, 1709337600000),
     "zones": with_times("2024-02-02T00:00:00Z", "2024-02-20 01:00:00+01:00", "2024/03/02"),
     "a spreadsheet's days": with_times(45324, 45342, 45353).replace("timestamp", "OrderDate"),
+    "a date and a time of day": "user,item,rating,Order date,Order time\n007,10,3.5,2024-02-02,\n"
+    "7,zoë,4,2024-02-20,1:00+01:00\n7,10,1,2024-03-01,23:00-01:00\n",
     "compact dates": with_times(20240202, 20240220, 20240302),
     "day first": with_times("02.02.24", "20.02.24", "02.03.24"),
     "month first": with_times("2/2/2024 12:00 AM", "2/20/2024 0:00", "3/2/2024"),
@@ -147,6 +149,10 @@ def test_a_short_first_row_is_no_title(run):
     assert run("ann,pear\nann,plum,5\nbob,pear,4\n").splitlines()[1] == "ann\tpear\t"
 
 
+def test_words_in_a_row_do_not_make_it_the_header(run):
+    assert run("1,a,view\n2,song,click\n3,b,view\n").splitlines()[1:] == ["1\ta", "2\tsong", "3\tb"]
+
+
 def test_a_shops_export(run):
     content = "Name,Email,Created at,Lineitem name,Lineitem sku\n#1,a@example.com,2025-02-11 09:55:16 -0400,Tea,T1\n"
     assert run(content, user_col="Email", item_col="Lineitem sku").endswith("\na@example.com\tT1\t1739282116\n")
@@ -212,6 +218,9 @@ def test_bytes_outside_the_encoding_stay_distinct_and_are_reported(run):
         ("user,item,rating\n1,2,good\n", "good.*--rating_col=none", {"rating_col": "none"}, "1 2"),
         ("ann,pear\nbob,plum\n", "--header=no", {"header": "no"}, "ann pear"),
         ("a,b\n1,2\n", "--user_col and --item_col", {"user_col": "B", "item_col": "1"}, "2 1"),
+        ("user,item,date\n1,2,24-03-15\n1,3,24-03-16\n", "year first", {"date_format": "%y-%m-%d"}, "1 2 1710460800"),
+        ("user,item,time\n1,2,10:00:05\n", "10:00:05.*--time_col=none", {"time_col": "none"}, "1 2"),
+        ("customer_id,store_id,Description\n1,2,Tea\n", "--item_col", {"item_col": "Description"}, "1 Tea"),
         ("0 1 2\n1 3 4\n", "--format=adjacency", {"format": "adjacency"}, "0 1"),
         ("1~2\n3~4\n", "--separator", {"separator": "~"}, "1 2"),
         ('user\titem\n1\t"a"b\n', "line 2.*--quotes=text", {"quotes": "text"}, '1 """a""b"'),
@@ -250,6 +259,7 @@ def test_the_message_names_a_flag_that_works(run, content, message, options, fir
         ('{"user": 1, "item": [2, 3]}\n', {}, "lists or records"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", {}, r"old Excel \(.xls\)"),
         (b"\x93NUMPY\x01\x00", {}, r"NumPy array \(.npy\)"),
+        ("user,item\n1,a\nitem,user\nb,2\n", {}, "header comes again"),
         (pickle.dumps([1, 2]), {}, "pickle"),
         ("<!DOCTYPE html>\n<p>Sign in, please</p>", {}, "HTML"),
         ("user,item,item\n1,2,3\n", {"item_col": "item"}, "2 columns are named"),

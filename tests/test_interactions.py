@@ -3,6 +3,7 @@
 import io
 import json
 import uuid
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -65,6 +66,13 @@ def test_ids_keep_their_type(ids):
     given = events.item_ids[events.table["item_id"]]
     assert [(type(each), each) for each in given.tolist()] == [(type(each), each) for each in ids.tolist()]
     pd.testing.assert_frame_equal(table, before)
+
+
+def test_the_types_that_a_database_gives():
+    table = pd.DataFrame(
+        {"user": [Decimal("501.00")], "item": [b"a"], "date": pd.period_range("1970-01-02", periods=1)}
+    )
+    assert read_interactions(table).table.to_numpy().tolist() == [["501", "a", 86400]]
 
 
 def test_ids_may_be_in_the_index():

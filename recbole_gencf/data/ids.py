@@ -1,5 +1,7 @@
 """The one rule by which an id of any type becomes text."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -27,6 +29,8 @@ def as_text(value: object) -> str:
         if abs(value) >= 2 ** (np.finfo(type(value)).nmant + 1):
             raise UserError(f"The id {value} is a float too large to keep its last digits. Load the ids as text.")
         return str(int(value))
+    if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral_value():
+        return f"{value.to_integral_value():f}"
     if isinstance(value, bytes):
         text = value.decode(errors="backslashreplace")
         return text.strip() if text.isprintable() else value.hex()
@@ -44,16 +48,22 @@ def as_texts(values: pd.Series) -> pd.Series:
 def checked_ids(values: pd.Series, source: str, notes: Notes, from_file: bool) -> tuple[pd.Series, pd.Series]:
     """`as_texts` for a column of events, and each text -> the id as given. Refuses what cannot be an id."""
     codes, texts, given = _distinct(values)
-    check_id_lengths(texts, source)
-    if len(broken := texts[texts.str.contains(r"[\t\r\n\x00]")]):
-        raise UserError(
-            f"The id {broken.iloc[0][:60]!r} holds a tab, a line break or a NUL, which an atomic file cannot store. "
-            "Mend it or, if a stray quote is the cause, pass --quotes=text."
-        )
+    if not pd.api.types.is_numeric_dtype(given):
+        _check_storable(texts, source)
     if from_file:
         texts = given = _as_written(texts, given, notes)
-    first = (~texts.duplicated() & (texts != "")).to_numpy()
-    return _spread(texts, codes), given[first].set_axis(pd.Index(texts[first]))
+    index = pd.Index(texts)
+    first = ~index.duplicated() & (index != "")
+    return _spread(texts, codes), pd.Series(given.array[first], index[first], dtype=given.dtype)
+
+
+def _check_storable(texts: pd.Series, source: str) -> None:
+    check_id_lengths(texts, source)
+    if (broken := texts.str.contains(r"[\t\r\n\x00]")).any():
+        raise UserError(
+            f"The id {texts[broken].iloc[0][:60]!r} holds a tab, a line break or a NUL, which an atomic file cannot "
+            "store. Mend it or, if a stray quote is the cause, pass --quotes=text."
+        )
 
 
 def _as_written(texts: pd.Series, given: pd.Series, notes: Notes) -> pd.Series:
@@ -83,11 +93,12 @@ def _distinct(values: pd.Series) -> tuple[np.ndarray, pd.Series, pd.Series]:
         codes, found = pd.factorize(values)
     except (TypeError, NotImplementedError) as error:
         raise UserError(f"The column {values.name!r} holds lists or records. Give one user and item a row.") from error
-    given = pd.Series(found)
+    given = pd.Series(found, dtype=found.dtype)
     if isinstance(given.dtype, pd.CategoricalDtype):
         given = given.astype(given.dtype.categories.dtype)
     if pd.api.types.is_integer_dtype(given):
         return codes, pa.array(given).cast(pa.string()).to_pandas(), given
     if pd.api.types.is_string_dtype(given) and given.dtype != object:
         return codes, given.astype(str).str.strip(), given
-    return codes, pd.Series([as_text(value) for value in given.array], dtype=str), given
+    texts = [as_text(value).encode(errors="backslashreplace").decode() for value in given.array]  # a lone surrogate
+    return codes, pd.Series(texts, dtype=str), given

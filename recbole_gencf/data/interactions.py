@@ -12,7 +12,7 @@ from recbole_gencf.data.ids import checked_ids
 from recbole_gencf.data.importing import guesses
 from recbole_gencf.data.importing.columns import USUAL_NAMES, choose_columns, named_column, positions_of
 from recbole_gencf.data.importing.tables import RawTable, open_table
-from recbole_gencf.data.importing.values import read_marks, read_numbers, read_times
+from recbole_gencf.data.importing.values import read_marks, read_numbers, read_times, with_clock
 from recbole_gencf.data.importing.where import Condition
 from recbole_gencf.data.likes import LikeRule
 from recbole_gencf.data.options import AUTO, DATE_ORDERS, ReadOptions
@@ -117,8 +117,10 @@ def _read(
     titles = titles_of_events(table["item_id"], others.pop("title"), options, notes) if "title" in others else {}
     if not with_times and "time" in others and not table.duplicated().any():
         del others["time"]  # they would only tell which of two ratings is the later
+    clocks = others.pop("clock", None)
     for role, values in others.items():
         numbers = _parsed(role, values, raw, options, rule)
+        numbers = with_clock(numbers, clocks) if role == "time" and clocks is not None else numbers
         if len(numbers) and pd.isna(numbers).all():
             notes.append(f"Left out the {role} column, which holds no {role} in any row.")
         else:

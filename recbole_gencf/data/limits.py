@@ -27,9 +27,8 @@ def whole_lines(text: IO[str], name: object) -> Iterator[str]:
 
 def check_id_lengths(ids: Any, name: object) -> None:
     """`ids` is a pandas Series or Index of text, and `name` says where it comes from."""
-    too_long = ids[ids.str.len() > MAX_ID]
-    if len(too_long):
-        first = next(iter(too_long))
+    if (too_long := ids.str.len() > MAX_ID).any():
+        first = next(iter(ids[too_long]))
         raise UserError(f"The id {first[:40]!r}... in {name} has {len(first):,} characters. The limit is {MAX_ID:,}.")
 
 

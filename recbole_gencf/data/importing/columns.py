@@ -9,6 +9,7 @@ from recbole_gencf.safe_text import printable
 
 _USER = "(customer|cust|client|member|visitor|reviewer|account|buyer|shopper|reader|listener|viewer|player|person)"
 _ITEM = "(product|movie|film|book|article|song|track|artist|album|video|game|anime|business|venue|recipe|content)"
+_EVENT = "(event|review|rating|order|purchase|invoice|transaction|sales?|click|view|visit|interaction)"
 _ID = "(ids?|idx|no|number|key|code)"
 _TITLE = f"(item|{_ITEM})?title|(item|lineitem|{_ITEM})name"
 KINDS_OF_EVENT = ["eventtype", "event", "action", "(order|financial)status", "status"]
@@ -16,14 +17,21 @@ KINDS_OF_EVENT = ["eventtype", "event", "action", "(order|financial)status", "st
 # Patterns for each role's usual names, best first: `user_id` beats `customer_id`.
 USUAL_NAMES = {
     "user": [f"user{_ID}", "users?|uid", _USER + _ID, _USER, f"(user|{_USER})name"],
-    "item": [f"item{_ID}", "items?|iid", _ITEM + _ID, "asin|isbn(10|13)?|(lineitem|product)?sku|stockcode", _ITEM],
+    "item": [
+        f"item{_ID}",
+        "item|iid",
+        _ITEM + _ID,
+        "asin|isbn(10|13)?|(lineitem|product)?sku|stockcode",
+        f"{_ITEM}|items",
+    ],
     "rating": ["ratings?", f"(user|item|review|star|{_ITEM})rating|ratingvalue", "stars|overall", "score"],
     "time": [
         "timestamp",
         "datetime|ts|unix(review)?time",
         "date|(created|rated)(at|on)?",
         "time|tdat",
-        "(event|review|rating|order|purchase|invoice|transaction)(timestamp|time|date|dt)|timestamp(ms|utc)",
+        f"{_EVENT}(timestamp|datetime|date|dt)|timestamp(ms|utc)",
+        f"{_EVENT}(time|ts)|(purchased|ordered|placed|viewed|clicked|played|watched|occurred)(at|on)",
     ],
     "label": [
         "label",
@@ -36,12 +44,13 @@ USUAL_NAMES = {
     "title": [_TITLE, f"(item|{_ITEM})?description"],
 }
 _NOT_ITEM = "(order|transaction|invoice|session|event|row|line|record|review|rating|basket|cart|purchase|receipt|visit)"
-_OTHER_ID = f"(?!{_NOT_ITEM}(line|item)?u?u?id$).+(?<!pa)(?<!val)id"  # but not `paid` or `valid`
+_SETTING = "(store|category|country|region|city|device|campaign)"
+_OTHER_ID = f"(?!({_NOT_ITEM}|{_SETTING})(line|item)?u?u?id$).+(?<!pa)(?<!val)id"  # but not `paid` or `valid`
 _WIDEST_GUESSED = 12  # a wider table with no header may well be a matrix of users by items
 _USUAL_VALUES = {
     "user": ".+",
     "item": ".+",
-    "rating": r"-?\d{1,7}([.,](\d\d?|\d0+))?|\d[.,]\d+[eE][-+]?0*[0-6]",  # not a latitude
+    "rating": r"-?\d{1,4}([.,](\d\d?|\d0+))?|\d[.,]\d+[eE][-+]?0*[0-6]",  # not a latitude
     "time": r"\d{8,}([.,]\d+)?|\d+(\W\d{3}){2,}|[\d.]+[eE]\+?\d+|\w{1,9}[-/. ]\w{1,9}[-/., ]+\d{2}.*",
 }
 
@@ -71,6 +80,10 @@ def named_column(flag: str, value: str, names: Sequence[str]) -> int:
     return found[0]
 
 
+def has_usual_name(role: str, names: Sequence[str]) -> bool:
+    return bool(_matches("|".join(USUAL_NAMES[role]), names))
+
+
 def named_roles(cells: Sequence[str], options: ReadOptions) -> set[str]:
     """The roles that this row would name if it were a header."""
     roles = set()
@@ -79,7 +92,9 @@ def named_roles(cells: Sequence[str], options: ReadOptions) -> set[str]:
         given = [re.escape(plain(flag))] if flag and not flag.isdecimal() and flag != "none" else []
         if _matches("|".join(patterns + given), cells):
             roles.add(role)
-    return roles
+    has_number = any(re.fullmatch(r"-?[\d.]+", cell) for cell in cells)
+    # Words such as `song` and `click` also occur in rows of data.
+    return roles if {"user", "item"} <= roles else set() if has_number else roles - {"label"}
 
 
 def choose_columns(names: Sequence[str], options: ReadOptions, roles: Sequence[str]) -> dict[str, int]:
@@ -104,7 +119,10 @@ def choose_columns(names: Sequence[str], options: ReadOptions, roles: Sequence[s
             f"Found no {' and no '.join(missing)} column among {_listed(names)}. "
             f"Choose with {' and '.join(f'--{role}_col' for role in missing)}, or use the names user_id and item_id."
         )
-    return {role: chosen[role] for role in roles if role in chosen}
+    day = plain(names[chosen["time"]]) if "time" in chosen else ""
+    if day.endswith("date") and (found := positions_of(day.removesuffix("date") + "time", names)):
+        chosen["clock"] = found[0]  # as OrderTime is beside OrderDate
+    return {role: chosen[role] for role in [*roles, "clock"] if role in chosen}
 
 
 def choose_title_columns(names: Sequence[str], has_header: bool, options: ReadOptions) -> list[int]:

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from recbole_gencf.data.importing.columns import named_roles
+from recbole_gencf.data.importing.columns import has_usual_name
 from recbole_gencf.data.importing.tables import RawTable
 from recbole_gencf.data.options import ReadOptions
 from recbole_gencf.errors import UserError
@@ -51,4 +51,4 @@ def check_repeats(raw: RawTable, role: str, ids: pd.Index, rows: int, options: R
 
 
 def _is_guess(raw: RawTable, role: str, options: ReadOptions) -> bool:
-    return not options.column(role) and not (raw.has_header and role in named_roles(raw.names, options))
+    return not options.column(role) and not (raw.has_header and has_usual_name(role, raw.names))

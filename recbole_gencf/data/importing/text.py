@@ -113,8 +113,15 @@ def read_delimited(
             f"The row of {row} has more than {width} fields: {surplus.iloc[0][:40]!r} is left over. "
             f"Put quotes around values that hold {separator!r}, or see --separator and --format."
         )
-    if layout.header_lines:  # files joined end to end
-        repeats = (rows.iloc[:, 0] == layout.names[wanted[0]]) & (rows.iloc[:, 1] == layout.names[wanted[1]])
-        notes.add_count(repeats.sum(), "Skipped {} repeating the header.")
-        return rows[~repeats] if repeats.any() else rows
-    return rows
+    return _without_headers(rows, layout.names, wanted, notes) if layout.header_lines else rows
+
+
+def _without_headers(rows: pd.DataFrame, names: list[str], wanted: list[int], notes: Notes) -> pd.DataFrame:
+    """Files that were joined end to end repeat their header."""
+    words = [name for name in names if name and not name.isdecimal()]
+    headers = rows[rows.iloc[:, 0].isin(words) & rows.iloc[:, 1].isin(words)]
+    notes.add_count(len(headers), "Skipped {} repeating the header.")
+    found = [[str(cell).strip() for cell in row] for row in headers.to_numpy()]
+    if any(row != [names[index] for index in wanted] for row in found):
+        raise UserError("The header comes again further down, with other columns. Give all rows the same columns.")
+    return rows.drop(headers.index) if len(headers) else rows

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from recbole_gencf.data.importing.columns import KINDS_OF_EVENT, plain
 from recbole_gencf.data.notes import Notes
-from recbole_gencf.data.options import DATE_ORDERS, ReadOptions
+from recbole_gencf.data.options import AUTO, DATE_ORDERS, ReadOptions
 from recbole_gencf.errors import UserError
 
 _GAPS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "?"]
@@ -23,6 +23,7 @@ _TIME = (
 )
 _DATE = r"\d[-/.]\d\d?[-/.]\d"
 _DAY_AND_MONTH = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d+)"
+_DAY = 86_400  # seconds
 _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
 
@@ -52,10 +53,14 @@ def read_marks(values: pd.Series, is_guessed_label: bool, notes: Notes) -> np.nd
 def read_times(values: pd.Series, options: ReadOptions, notes: Notes) -> np.ndarray:
     """Seconds since 1970. A time with no zone is taken as UTC."""
     pattern = None if options.date_format in DATE_ORDERS else options.date_format
+    values = values.dt.to_timestamp() if isinstance(values.dtype, pd.PeriodDtype) else values
     if pd.api.types.is_datetime64_any_dtype(values):
         return _seconds(values)
     if not pattern and (numbers := _plain_numbers(values)) is not None:
         return _numbers_as_times(numbers, values.name, notes)
+    for zone in (None, "UTC") if not pattern and pd.api.types.is_string_dtype(values) else ():
+        if (moments := _cast(values, pa.timestamp("us", zone))) is not None:
+            return _seconds(moments)
     codes, texts = _spellings(values)
     advice = "as a time. Mend it, give a pattern such as --date_format='%d/%m/%Y %H:%M', or pass --time_col=none"
     are_numbers = texts.dropna()[:1000].str.fullmatch(r"-?[\d,\s\xa0]*\.?\d*([eE]\+?\d+)?|\d+(\.\d{3})+(,\d+)?")
@@ -64,15 +69,28 @@ def read_times(values: pd.Series, options: ReadOptions, notes: Notes) -> np.ndar
     return _spread(_seconds(texts, pattern) if pattern else _dates(texts, options), codes, texts, advice)
 
 
-def _plain_numbers(values: pd.Series) -> np.ndarray | None:
-    """The column as numbers, if it has them only as programs write them."""
+def with_clock(times: np.ndarray, clocks: pd.Series) -> np.ndarray:
+    """Add the times of day, if `times` are whole days."""
+    if (times % _DAY > 0).any():
+        return times
+    texts = clocks.astype("string[pyarrow]").str.strip()
+    texts = "1970-01-01 " + texts.where(texts.str.match(r"\d\d?:\d\d", na=False), "00:00")
+    return times + read_times(texts.rename(clocks.name), AUTO, Notes())
+
+
+def _cast(values: pd.Series, kind: pa.DataType) -> pd.Series | None:
+    """The column as numbers or times, if it has them only as programs write them. This is many times faster."""
     with suppress(pa.ArrowException, OverflowError):
         column = pa.array(values, from_pandas=True)
         column = column.cast(pa.string()) if column.type == pa.float32() else column  # 4.1 stays 4.1
-        column[:100].cast(pa.float64(), safe=False)  # failing is slow
-        numbers = np.asarray(column.cast(pa.float64(), safe=False))
-        return None if np.isinf(numbers).any() else numbers
+        column[:100].cast(kind, safe=False)  # failing is slow
+        return column.cast(kind, safe=False).to_pandas()
     return None
+
+
+def _plain_numbers(values: pd.Series) -> np.ndarray | None:
+    numbers = _cast(values, pa.float64())
+    return None if numbers is None or np.isinf(numbers).any() else numbers.to_numpy()
 
 
 def _spellings(values: pd.Series) -> tuple[np.ndarray, pd.Series]:
@@ -119,7 +137,7 @@ def _numbers_as_times(numbers: np.ndarray, column: object, notes: Notes) -> np.n
                 return seconds
     if 30_000 < middle < 60_000 and "date" in str(column).lower():
         notes.append("Times: read as a spreadsheet's numbers of days.")
-        return np.round((numbers - 25_569) * 86_400, 3)
+        return np.round((numbers - 25_569) * _DAY, 3)
     for unit, scale in (("nanoseconds", 1e9), ("microseconds", 1e6), ("milliseconds", 1e3)):
         if middle > 1e8 * scale:
             notes.append(f"Times: read as {unit} since 1970.")
@@ -143,17 +161,24 @@ def _dates(texts: pd.Series, options: ReadOptions) -> np.ndarray:
     day_of_row, days = pd.factorize(day + year, use_na_sentinel=False)
     clock_of_row, clocks = pd.factorize(clock + half + offset, use_na_sentinel=False)
     days = _month_first(pd.Series(days), options)
-    days = days.where(days.str.contains(r"\w\W+\w+\W+\d|^\d{8}", na=False))  # the library would fill in missing parts
+    days = days.where(
+        days.str.contains(r"\w[^\w:]+\w+[^\w:]+\d|^\d{8}", na=False)
+    )  # the library would fill in missing parts
     minutes = _seconds(days)[day_of_row] + _seconds(("1970-01-01 " + pd.Series(clocks)).str.strip())[clock_of_row]
     return minutes + _as_floats("0" + seconds.str.replace(",", "."))
 
 
 def _month_first(days: pd.Series, options: ReadOptions) -> pd.Series:
     """One order for the whole column. The library would choose it afresh for each date, and never ask."""
-    first, second, _ = (column.astype(float) for _, column in days.str.extract(_DAY_AND_MONTH).items())
+    first, second, third = (column.astype(float) for _, column in days.str.extract(_DAY_AND_MONTH).items())
     order = options.date_format or ("month-first" if (second > 12).any() else None)
     if order is None and ((first > 12).any() or days.str.match(r"\d\d?\.").any()):
         order = "day-first"
+        if third.max() <= 31 and third.nunique() > first.nunique():  # years change more slowly than days
+            raise UserError(
+                f"The date {days[first.notna()].iloc[0]!r} could have its day or its year first. "
+                "Pass --date_format=day-first, or a pattern such as --date_format='%y-%m-%d'."
+            )
     if order is None and (unclear := first.notna() & (first != second)).any():
         raise UserError(
             f"The date {days[unclear].iloc[0]!r} could have its day or its month first. "
