@@ -84,8 +84,7 @@ def test_coverage_and_accuracy_by_popularity(monkeypatch):
     write_inter(Path("dataset/given/given.test.inter"), [(1, "b"), (2, "c"), (2, "d"), (2, "f")])
     seen = []
     monkeypatch.setattr(report, "figures", lambda outcomes: seen.extend(outcomes) or [])
-    settings = {"topk": [1], "valid_metric": "Recall@1", "train_neg_sample_args": None}
-    recbole_gencf.compare(dataset="given", models="Pop", seeds=1, output="out", **settings)
+    recbole_gencf.compare(dataset="given", models="Pop", seeds=1, topk=[1], valid_metric="Recall@1", output="out")
     [run] = seen[0].runs
     assert run["reach"] == {"k": 1, "coverage": 2 / 6, "found": {"popular": 1, "medium": 1, "personal": 0}}
     assert run["per_user"].T.to_dict("list") == {"1": [1, 1, 1], "2": [0.333333, 1, 2]}
