@@ -29,16 +29,16 @@ def test_a_checkpoint_gives_its_runs_figures_and_its_saved_model(settings):
 
 
 def test_other_cutoffs_metrics_and_samplers_need_no_training(capsys, monkeypatch):
-    checkpoint = Path(train()["checkpoint"])
-    before, other = checkpoint.read_bytes(), train(topk=[3], metrics="[MRR]")["test_result"]
+    checkpoint = Path(train("StageCF")["checkpoint"])
+    before, other = checkpoint.read_bytes(), train("StageCF", topk=[3], metrics="[MRR]")["test_result"]
     monkeypatch.delattr(torch.Tensor, "backward")
     assert main(["evaluate", str(checkpoint), "--topk=[3]", "--metrics=[MRR]", "--result_file=figures.json"]) == 0
     figures = json.loads(Path("figures.json").read_text())
     assert (figures["mrr@3"], figures["users"], figures["rows"]) == (other["mrr@3"], 160, 160)
     assert "unknown_items" in capsys.readouterr().out
-    usual, one_step = (recbole_gencf.evaluate(checkpoint, **settings) for settings in ({}, {"s_steps": 9}))
+    usual, bridged = (recbole_gencf.evaluate(checkpoint, **settings) for settings in ({}, {"sampler": "bridge"}))
     assert 0 < usual["itemcoverage@10"] <= 1 < usual["averagepopularity@10"]
-    assert usual != one_step
+    assert usual != bridged
     assert checkpoint.read_bytes() == before
 
 

@@ -1,5 +1,6 @@
 """A user's own model, named as `my_module:MyModel`, in `train`, `--resume`, `--nproc`, `export` and `evaluate`."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -75,6 +76,7 @@ def test_a_new_sampler_loads_only_when_its_class_is_named(capsys):
 @pytest.mark.parametrize("name", ["own_models:OwnLoss", "own_models:OwnBPR"])
 def test_a_checkpoint_opens_only_when_its_class_is_named(capsys, name):
     result = command("train", model=name, dataset="toy", epochs=2)
+    os.utime(result["checkpoint"], (0, 0))  # a process trusts the files that it wrote, while they are untouched
     forget()
     for words in (["train", "--resume"], ["export"], ["evaluate"]):
         assert "--model" in refusal(capsys, *words, result["checkpoint"])

@@ -87,7 +87,7 @@ def test_the_limits_hold_for_words_and_calls_and_spare_ordinary_aliases(capsys):
         ("--model_settings=3", "mapping"),
         ("--model_settings.FlowCF.n_step=3", "'n_steps'"),
         ("--topk=[100000000]", "Lower topk"),
-        ("--clip_grad_norm.max=1", "'max_norm'"),
+        ("--clip_grad_norm.max=1", "max_norm"),
         ("--eval_args.mode=labeled", "'label'"),
         ("--eval_args.mode=uni2000", "mode=full"),
         ("--threshold.rating=4", "val_interval"),

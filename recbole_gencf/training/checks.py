@@ -12,7 +12,9 @@ from recbole.evaluator import metrics_dict
 from recbole_gencf.core.catalogue import MODELS
 from recbole_gencf.errors import UserError, nearest, unknown
 from recbole_gencf.host.config import DATA_VERSION_KEY
+from recbole_gencf.host.names import REGISTERED
 from recbole_gencf.models.base import HistoryRecommender
+from recbole_gencf.models.properties import model_defaults
 from recbole_gencf.settings.options import OPTIONS
 from recbole_gencf.settings.yaml_text import plain
 
@@ -53,7 +55,11 @@ def _metric(name: str) -> Any:
 
 
 def known_keys(config: Config) -> set[str]:
-    keys = {"model", "dataset", *OPTIONS, *config.internal_config_dict}
+    defaults = set(config.internal_config_dict)
+    if REGISTERED.get(config["model"]) is config.model_class:  # `model_settings` has joined its defaults, typos and all
+        defaults -= {key for own in (config["model_settings"] or {}).values() for key in own}
+        defaults |= model_defaults(config.model_class).keys()
+    keys = {"model", "dataset", *OPTIONS, *defaults}
     keys |= {key for group in config.parameters.values() for key in group}
     if issubclass(config.model_class, HistoryRecommender):
         keys |= {key.name for key in fields(config.model_class.core_class.Settings)}

@@ -28,6 +28,8 @@ ConfigFiles = str | os.PathLike | Sequence[str | os.PathLike] | None
 
 # What the models of one comparison must share.
 PROTOCOL = {"dataset", "data_path", *keys_affecting("rows", "split", "metrics")} - {"eval_batch_size"}
+# RecBole works these out anew in each process. Given a local_rank, it would wait for other processes.
+OF_THE_PROCESS = {"device", "local_rank", "single_spec", "world_size"}
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,7 @@ class Request:
         own = {} if self.stored else _own_settings(model_class, below, given)
         settings = plain(merged(below, own, *self._layers())) | {"model": model_class.__name__, "dataset": dataset}
         check_values(settings, [*own, *given])
+        settings = {key: value for key, value in settings.items() if key not in OF_THE_PROCESS}
         config = literal_config(model_class, dataset, settings)
         if not self.models:
             self.check_keys([config], self.typed)
@@ -134,8 +137,8 @@ class Request:
         """Refuse those of `keys` that no model has, and the near misses in files and in `model_settings`."""
         refuse_unknown(configs, keys, self.arguments)
         for config in configs:
-            for_model = (self.given.get("model_settings") or {}).get(config["model"], {})
-            refuse_unknown([config], for_model)
+            for name in lineage(config.model_class):
+                refuse_unknown([config], (self.given.get("model_settings") or {}).get(name, {}))
         # A file may serve several models, and hold notes of its own.
         known = {key for config in configs for key in known_keys(config)}
         if strange := merged(*self.files).keys() - known - (self.stored or {}).keys():

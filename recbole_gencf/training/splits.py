@@ -49,7 +49,8 @@ class Splits:
         if self._split is None or self._split[0] != data_key(config):
             with _settings_must_suit(config):
                 self._split = data_key(config), pipeline.split_dataset(changed(config, merged_parts=None), dataset)
-            if (banner := describe(config, dataset)) not in self._announced:
+                banner = describe(config, dataset)
+            if banner not in self._announced:
                 self._announced.add(banner)
                 log.info(banner)
         return self._split[1]
