@@ -56,6 +56,7 @@ def test_runs_equal_single_ones_and_are_kept(runs):
     assert (len(runs), files_at_top()) == (6, first)
 
 
+@pytest.mark.slow
 def test_a_model_of_one_epoch_is_validated_whatever_the_eval_step():
     often, seldom = (command("train", model="EASE", dataset="toy", refit=True, eval_step=step) for step in (1, 3))
     assert (seldom["best_valid_result"], seldom["test_result"]) == (often["best_valid_result"], often["test_result"])
@@ -86,6 +87,7 @@ def test_kept_runs_hold_the_users_own_ids_and_a_damaged_one_is_named(runs, capsy
     assert len(runs) == 1
 
 
+@pytest.mark.slow
 def test_a_class_that_is_defined_again_is_run_again_only_if_it_changed(runs):
     def defined(sign):
         class Mine(FlowCF):
@@ -99,6 +101,7 @@ def test_a_class_that_is_defined_again_is_run_again_only_if_it_changed(runs):
     assert len(runs) == 2
 
 
+@pytest.mark.slow
 def test_runs_on_data_that_was_replaced_meanwhile_are_not_taken_for_the_new_data(runs, toy, monkeypatch):
     stock, other = comparing.measure, toy.read_text().replace("u1\t", "v1\t")
     monkeypatch.setattr(comparing, "measure", lambda *args: toy.write_text(other) and stock(*args))
@@ -107,6 +110,7 @@ def test_runs_on_data_that_was_replaced_meanwhile_are_not_taken_for_the_new_data
     assert len(runs) == 4
 
 
+@pytest.mark.slow
 def test_a_study_that_reads_changed_data_again_does_not_mix_it_in(runs, toy, monkeypatch):
     stock = comparing.measure
     monkeypatch.setattr(
@@ -116,6 +120,7 @@ def test_a_study_that_reads_changed_data_again_does_not_mix_it_in(runs, toy, mon
         compare(study={"runs": [{"model": "EASE", "sweep": {"user_inter_num_interval": ["[1,inf)", "[2,inf)"]}}]})
 
 
+@pytest.mark.slow
 def test_studies_that_share_a_folder_share_runs_and_lose_nothing(runs):
     compare("EASE")
     first = files_at_top()
@@ -171,6 +176,7 @@ def test_files_that_disagree_on_the_split_or_name_an_absent_model_are_refused():
         configs_for(["StageCF"], {"a.yaml": FLOW})
 
 
+@pytest.mark.slow
 def test_a_tuned_entry_repeats_its_search(runs):
     tuned = recbole_gencf.tune(dataset="toy", model="FlowCF", params_file={"n_steps": [3]}, seed=4, **SMALL)
     [run] = recbole_gencf.compare(models=[tuned], seeds=1).runs.to_dict("records")

@@ -67,10 +67,10 @@ def test_models_look_different_and_users_are_grouped_by_history_length():
 
 def test_a_call_from_python_is_written_out(monkeypatch):
     monkeypatch.setattr(report, "figures", lambda outcomes: [])
-    scope = {"recbole_gencf": recbole_gencf, "data": pd.DataFrame(communities(), columns=["user_id", "item_id"])}
-    first = recbole_gencf.compare(
-        scope["data"], ["EASE"], seeds=1, output="out", reg_weight=1, **{"eval_args.order": "RO"}
-    )
+    data = pd.DataFrame(communities(), columns=["b", "a"]).assign(rating=lambda table: 1 + table.index % 5)
+    scope = {"recbole_gencf": recbole_gencf, "data": data}
+    settings = {"min_rating": 2, "user_col": "a", "item_col": "b", "reg_weight": 1, "eval_args.group_by": "none"}
+    first = recbole_gencf.compare(data, ["EASE"], seeds=1, output="out", **settings)
     [call] = re.findall("<pre>(.*)</pre>", first.report.read_text(encoding="utf-8"))
     assert eval(html.unescape(call), scope).per_user.equals(first.per_user)
 

@@ -33,6 +33,7 @@ def given_split(**parts):
         write_inter(Path(f"dataset/given/given.{part}.inter"), rows)
 
 
+@pytest.mark.slow
 def test_a_row_that_moves_between_given_parts_makes_a_new_run(monkeypatch):
     rows, made = communities().tolist(), counted(monkeypatch, comparing, "measure")
     for train, valid in [(1200, 1400), (1200, 1400), (1201, 1400), (1201, 1401)]:
@@ -41,6 +42,7 @@ def test_a_row_that_moves_between_given_parts_makes_a_new_run(monkeypatch):
     assert len(made) == 3
 
 
+@pytest.mark.slow
 def test_another_order_of_events_in_a_table_makes_a_new_run(monkeypatch):
     events, made = (
         pd.DataFrame(communities(), columns=["user_id", "item_id"]),
@@ -98,6 +100,13 @@ def test_each_users_figures_are_that_users_own(mode):
     per_user = result.per_user.set_index("user_id").drop(columns=["model", "seed"])
     assert per_user["recall@1"].to_dict() == {str(user): 1 - user % 2 for user in range(40)}
     assert per_user.mean().to_dict() == pytest.approx(result.summary.loc["Pop", per_user.columns].to_dict(), abs=1e-4)
+
+
+def test_ids_that_a_spreadsheet_would_run_stay_text_and_distinct(toy, caplog):
+    toy.write_text(toy.read_text().replace("u1\t", "@bob\t").replace("u2\t", "'@bob\t"))
+    assert {"@bob", "'@bob"} < set(compare("EASE").per_user["user_id"])
+    assert {"'@bob", "''@bob"} < set(pd.read_csv("out/per_user.csv")["user_id"])
+    assert caplog.text.count("apostrophe") == 1
 
 
 def test_the_report_says_what_was_run(caplog):
@@ -159,6 +168,7 @@ def test_two_modules_classes_of_one_name_are_tuned_and_compared_apart(monkeypatc
     assert tried[-1][1].keys() == read_space("FlowCF").keys() - SMALL.keys()
 
 
+@pytest.mark.slow
 def test_a_private_result_and_its_copy_stay_private():
     tune()
     Path("search/best.yaml").chmod(0o600)
@@ -220,6 +230,7 @@ def test_a_full_disk_is_one_line_and_no_other_folder_is_needed(capsys, monkeypat
     assert main(words) == 0
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_finished_runs_and_a_failed_one_is_tried_again(capsys, monkeypatch):
     from recbole_gencf.comparing import measure
 

@@ -64,6 +64,7 @@ def test_a_whole_grid_with_a_failure_one_reading_and_one_test(monkeypatch):
     assert (again["best_valid_result"], again["test_result"]) == (result["best_valid_result"], result["test_result"])
 
 
+@pytest.mark.slow
 def test_a_call_on_a_table_with_a_class_searches_its_parents_space_and_writes_nothing():
     class Mine(StageCF):
         pass
@@ -89,6 +90,7 @@ def test_an_interrupted_search_resumes_to_the_same_trials(monkeypatch):
     assert resumed["test_result"] == whole["test_result"]
 
 
+@pytest.mark.slow
 def test_a_failed_trial_is_mentioned_and_tried_again(monkeypatch, caplog):
     fits = counted(monkeypatch, trials, "fit", fail_at=1, error=OSError("The disk was away"))
     first = tune({"n_steps": [3, 4]})
@@ -99,6 +101,7 @@ def test_a_failed_trial_is_mentioned_and_tried_again(monkeypatch, caplog):
     assert (second.trials[0]["params"], len(fits)) == (first.trials[0]["params"], 3)
 
 
+@pytest.mark.slow
 def test_a_search_follows_the_content_of_the_data_and_not_its_time(toy, monkeypatch):
     runs = counted(monkeypatch, trials, "run_trial")
     tune()
@@ -111,6 +114,7 @@ def test_a_search_follows_the_content_of_the_data_and_not_its_time(toy, monkeypa
     assert len(runs) == 2
 
 
+@pytest.mark.slow
 def test_an_edited_model_starts_a_new_search(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
@@ -123,6 +127,7 @@ def test_an_edited_model_starts_a_new_search(monkeypatch):
     assert yaml.safe_load(Path("search/best.yaml").read_text())["model"] == "tuned_model:MyFlow"
 
 
+@pytest.mark.slow
 def test_a_second_search_keeps_the_first_result_and_replaces_no_input_or_edit():
     first = Path(tune().best_config).read_text()
     second = Path(tune({"n_steps": [4]}).best_config).read_text()
@@ -135,6 +140,7 @@ def test_a_second_search_keeps_the_first_result_and_replaces_no_input_or_edit():
     assert Path("search/best.yaml").read_text() == edited
 
 
+@pytest.mark.slow
 def test_a_damaged_trial_is_named():
     tune()
     [file] = Path("search").glob("trials-*/0000.json")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recbole_gencf.api.arguments import Place, in_isolation, optional_path, request_for
+from recbole_gencf.data.options import ReadOptions
 from recbole_gencf.errors import UserError
 
 if TYPE_CHECKING:
@@ -38,7 +40,8 @@ def tune(
     Args:
         data, model, dataset, min_rating, config_files, settings: as in `fit`.
         params_file: the search space: a `.hyper` file, a shipped one's name, or a mapping such as
-            `{"dims_mlp": [[300], [600]], "dropout": "uniform 0,0.3"}`. The default is the model's, or its parent's.
+            `{"dims_mlp": [[300], [600]], "dropout": "uniform 0,0.3"}`. The default is the model's, or its parent's,
+            less the settings that you give.
         tool: "hyperopt", or "ray" to run trials side by side and prune the weak ones.
         algo: "exhaustive", "random" or "bayes". The default is exhaustive for choices only, and otherwise bayes.
         max_evals: the number of trials. The default is the whole grid, or 30.
@@ -68,12 +71,12 @@ def tune(
 
 def compare(
     data: Any = None,
-    models: Sequence[str | type | Tuned] | None = None,
+    models: str | Sequence[Place | type | Tuned] | None = None,
     *,
     dataset: str | None = None,
     min_rating: float | None = None,
     config_files: ConfigFiles = None,
-    study: Place | None = None,
+    study: Place | Mapping[str, Any] | None = None,
     seeds: int = 5,
     tune: int | None = None,
     reference: str | None = None,
@@ -84,9 +87,9 @@ def compare(
 
     Args:
         data, dataset, min_rating: as in `fit`.
-        models: names, classes, "my_module:MyModel" texts, or results of `tune`.
+        models: names, classes, "my_module:MyModel" texts, or results of `tune` (or their `best.yaml`).
         config_files: YAML files of settings. One that names a model applies to that model.
-        study: in place of `models`, a study's YAML file or a shipped one's name.
+        study: in place of `models`, a study's YAML file, a shipped one's name, or a mapping of that form.
         seeds: how many, counting up from the setting `seed`.
         tune: first give each model this many trials on the validation rows.
         reference: the row that the others are tested against. The default is the best baseline.
@@ -99,5 +102,7 @@ def compare(
     with in_isolation(settings):
         from recbole_gencf.comparing.compare import compare as run_all
 
+        reading = {key.name: settings.get(key.name) for key in fields(ReadOptions)} | {"min_rating": min_rating}
         request = request_for("compare", compare, data, min_rating, settings, None, None, dataset, config_files)
-        return run_all(request, models, study=study, seeds=seeds, output=output, tune=tune, reference=reference)
+        choices: dict[str, Any] = {"study": study, "seeds": seeds, "tune": tune, "reference": reference}
+        return run_all(request, models, **choices, output=output, reading={} if data is None else reading)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import torch
 from recbole.config import Config
@@ -53,8 +54,9 @@ def compare(
     output: str | PathLike[str] | None = None,
     tune: int | None = None,
     reference: str | type | None = None,
+    reading: dict[str, Any],
 ) -> Comparison:
-    """With no `output`, nothing is written."""
+    """With no `output`, nothing is written. `reading` holds the options that `request.data` was read with."""
     seeds, tune = whole(1)("seeds", seeds), optional(whole(1, MAX_TRIALS))("tune", tune)
     chosen = _study(request, models, study)
     names = [entry.name for entry in chosen.entries]
@@ -85,7 +87,7 @@ def compare(
         per_user["user_id"] = request.data.user_ids.loc[per_user["user_id"]].array
     result = Comparison(by_model, summary.by_run(outcomes), per_user, table.markdown(title), page)
     if folder:
-        command = invocation(request, chosen, study, seeds=seeds, tune=tune, reference=rival)
+        command = invocation(request, chosen, study, seeds=seeds, tune=tune, reference=rival, **reading)
         folder.publish(title, report.texts(result, table, outcomes, title, chosen.claim, command))
     return result
 

@@ -85,10 +85,10 @@ def _as_named(file: Path) -> str:
 
 
 def _call(request: Request, study: Study, options: dict[str, Any]) -> str:
-    """`data`, a class and a search's result stand by name: the caller holds them."""
+    """A table, a class and a search's result stand by name: the caller holds them."""
     words, typed = [], dict(request.typed)
     if request.data is not None:
-        words.append("data")
+        words.append(repr(str(request.data.file)) if request.data.file else "data")
         del typed["dataset"]
     if options["study"] is None:
         words.append(f"models=[{', '.join(map(_in_python, study.entries))}]")

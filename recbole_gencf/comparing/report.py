@@ -1,6 +1,7 @@
 """A comparison's files: two CSV tables, a Markdown and a LaTeX table, and one self-contained page."""
 
 import html
+import logging
 
 import pandas as pd
 
@@ -10,6 +11,8 @@ from recbole_gencf.comparing.plots import figures
 from recbole_gencf.comparing.result import Comparison
 from recbole_gencf.comparing.tables import Table
 from recbole_gencf.safe_text import spreadsheet_safe
+
+log = logging.getLogger(__name__)
 
 FILES = ("results.csv", "per_user.csv", "results.md", "results.tex", "report.html")
 # Plotly's whole toolbar has a button that uploads the figures.
@@ -48,9 +51,17 @@ def texts(
         f"<pre>{html.escape(command)}</pre>",
         "</html>\n",
     ]
-    contents = [_csv(result.runs), _csv(result.per_user), result.markdown, table.latex(), "\n".join(page)]
+    contents = [
+        _csv(result.runs, "results.csv"),
+        _csv(result.per_user, "per_user.csv"),
+        result.markdown,
+        table.latex(),
+        "\n".join(page),
+    ]
     return dict(zip(FILES, contents, strict=True))
 
 
-def _csv(table: pd.DataFrame) -> str:
-    return spreadsheet_safe(table).to_csv(index=False, lineterminator="\n")
+def _csv(table: pd.DataFrame, name: str) -> str:
+    if (safe := spreadsheet_safe(table)) is not table:
+        log.warning(f"In {name}, text that a spreadsheet would run starts with an added apostrophe. Drop it to join.")
+    return safe.to_csv(index=False, lineterminator="\n")
