@@ -12,7 +12,7 @@ import torch
 from recbole.quick_start import load_data_and_model
 from support import SMALL, command, flags, python_env, trainer_of
 
-pytestmark = pytest.mark.usefixtures("toy")
+pytestmark = [pytest.mark.usefixtures("toy"), pytest.mark.slow]
 
 RANK = """
 import sys, torch
@@ -46,11 +46,13 @@ def test_a_rank_that_dies_ends_the_run_which_then_resumes():
     settings = SMALL | {"model": "FlowCF", "dataset": "toy", "nproc": 2, "use_gpu": False}
     endless = flags(settings | {"epochs": 10**6, "stopping_step": 10**6})
     words = [sys.executable, "-m", "recbole_gencf", "train", *endless]
-    with subprocess.Popen(words, env=python_env(), stderr=subprocess.PIPE, text=True) as process:
+    Path("a space").mkdir()
+    env = python_env(TMPDIR=str(Path("a space").absolute()))
+    with subprocess.Popen(words, env=env, stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not list(Path("saved").glob("*.pth")):
             time.sleep(0.05)
         [child for child in psutil.Process(process.pid).children() if "spawn_main" in str(child.cmdline())][-1].kill()
         message = process.communicate(timeout=120)[1]
     assert (process.returncode, "--resume" in message) == (2, True)
     [checkpoint] = Path("saved").glob("*.pth")
-    assert command("train", resume=checkpoint, epochs=40, stopping_step=10)["test_result"]["recall@10"] > 0.95
+    assert command("train", resume=checkpoint, nproc=1, epochs=40, stopping_step=10)["test_result"]["recall@10"] > 0.95

@@ -70,11 +70,18 @@ def test_pop_counts_rows(toy):
     assert model.item_cnt[:, 0].tolist() == train_data.dataset["item_id"].bincount().tolist()
 
 
+def test_tail_ratio_reaches_its_metric(toy):
+    settings = {"model": "Pop", "dataset": "toy", "metrics": ["NDCG", "TailPercentage"]}
+    shares = [command("train", **settings, tail_ratio=ratio)["test_result"]["tailpercentage@10"] for ratio in (0.1, 1)]
+    assert shares == [0, 1]
+
+
 IDLE = [
     ({"eval_setting": "TO_LS,full"}, "eval_args"),
     ({"lowest_val": {"rating": 4}}, "val_interval"),
     ({"min_user_inter_num": 20}, "user_inter_num_interval"),
     ({"order": "TO"}, "eval_args"),
+    ({"benchmark_filename": ["train", "test"], "user_inter_num_interval": "[5,inf)"}, "clean_data"),
     ({"threshold": {"rating": 4}}, "val_interval"),
 ]
 

@@ -106,13 +106,14 @@ def test_a_run_killed_while_saving_resumes_to_the_same_weights(name, mode, monke
 
 
 @pytest.mark.slow
-def test_a_guide_is_chosen_on_validation_rows_and_saved_beside_the_best_epoch(monkeypatch):
+def test_a_guide_is_chosen_on_validation_rows_and_saved_beside_the_best_epoch(monkeypatch, caplog):
     first, train, valid, _ = prepared("GuidedFlowCF", epochs=1)
     core, finish, given = first.model.core, type(first.model.core).finish, []
     monkeypatch.setattr(type(core), "finish", lambda core, *rows: given.append(rows[1]) or finish(core, *rows))
     result = first.fit(train, valid)[1]
     assert [rows.keys.tolist() for rows in given] == [interaction_rows(valid.dataset).keys.tolist()]
     assert result == first.evaluate(valid, load_best_model=False) != first.best_valid_result
+    assert "No trainer has fitted the guide" not in caplog.text  # the epochs were validated without one
     before = read_checkpoint(first.saved_model_file)
     assert_same(before["state_dict"], first.model.state_dict())
     # Two more epochs that gain nothing must leave the optimiser's state as it was.
@@ -135,6 +136,16 @@ def test_resuming_refuses_other_validation_rows_and_scores_other_settings_again(
     assert second.fit(train, valid)[0] == result["recall@10"] != first.best_valid_score
 
 
+def test_a_resumed_run_has_all_its_patience_and_takes_only_its_own_model():
+    first, train, valid, _ = prepared(scores=[0.5])
+    assert first.fit(train, valid)[0] == 0.5
+    second = prepared(scores=[0.5, 0.1, 0.1, 0.6], stopping_step=2)[0]
+    second.resume_checkpoint(first.saved_model_file)
+    assert second.fit(train, valid)[0] == 0.6
+    with pytest.raises(UserError, match="holds FlowCF, not CFlowCF"):
+        prepared("CFlowCF")[0].resume_checkpoint(first.saved_model_file)
+
+
 def test_each_epoch_has_its_own_order_and_draws_and_sees_every_user_once():
     run, train, _, _ = prepared(epochs=2, train_batch_size=160)
     seen, loss = [], run.model.calculate_loss
@@ -145,6 +156,10 @@ def test_each_epoch_has_its_own_order_and_draws_and_sees_every_user_once():
     assert first != second
     assert draw != other_draw
     assert not Path("saved").exists()
+    run.config["seed"] += 1
+    run.fit(train, saved=False)
+    assert seen[2][0] != first
+    assert seen[2][1] != draw
 
 
 def test_evaluation_loads_the_file_and_draws_the_same_negatives_without_moving_numpy():
@@ -156,6 +171,24 @@ def test_evaluation_loads_the_file_and_draws_the_same_negatives_without_moving_n
     np.random.seed(1)
     assert run.evaluate(test) == expected
     assert np.random.rand() == np.random.RandomState(1).rand()
+    assert trainer_of(run.config, run.model).evaluate(test, model_file=run.saved_model_file) == expected
+
+
+def test_a_subclass_is_ranked_by_its_own_scores():
+    run, _, valid, _ = prepared(topk=[1], valid_metric="Hit@1")
+    answers = valid.positives
+
+    class Knowing(type(run.model)):
+        def full_sort_predict(self, interaction):
+            return answers[interaction["user_id"]].dense().flatten()
+
+    run.model.__class__ = Knowing
+    assert run.evaluate(valid, load_best_model=False)["hit@1"] == 1
+
+
+def test_a_model_that_trains_once_is_validated_whatever_eval_step_says():
+    config, model, (train, valid, _) = pipeline("EASE", eval_step=2)
+    assert build_trainer(config, model, files=False).fit(train, valid)[1]["hit@10"] > 0.5
 
 
 @pytest.mark.parametrize(("learner", "kind"), [("adam", "Adam"), ("adamw", "AdamW"), ("sgd", "SGD")])

@@ -99,7 +99,8 @@ class FastDataset(Dataset):
     def _merge_repeats(self) -> None:
         """An item is new to a user once, at its first time. Its other values, such as the rating, are the latest."""
         rows, pair = self.inter_feat, [self.uid_field, self.iid_field]
-        if not (count := rows.duplicated(pair).sum()):
+        users, items = (rows[field].cat.codes.to_numpy(np.int64) for field in pair)
+        if not (count := (np.diff(np.sort(users << 32 | items)) == 0).sum()):  # sorting scales better than hashing
             return
         getLogger(__name__).warning(f"Merged {count:,} rows that repeat a user and item. repeatable=True keeps them.")
         if self.benchmark_filename_list:  # the first copy is in the earliest part, so no test row is also trained on
@@ -126,7 +127,7 @@ class FastDataset(Dataset):
             field: self._parse_intervals_str(self.config[f"{kind}_inter_num_interval"])
             for kind, field in (("user", self.uid_field), ("item", self.iid_field))
         }
-        codes = {field: pd.factorize(self.inter_feat[field])[0] + 1 for field, limit in limits.items() if limit}
+        codes = {field: self.inter_feat[field].cat.codes.to_numpy(int) + 1 for field in limits if limits[field]}
         alive = np.arange(len(self.inter_feat))
         while True:
             keep = np.ones(len(alive), dtype=bool)

@@ -45,6 +45,10 @@ def _idle_keys(config: Any) -> Iterator[str]:
             yield f"{key} does nothing in this RecBole. Use {successor}."
     if isinstance(config["split"], dict) or config["order"] in ("RO", "TO"):
         yield "split and order do nothing on their own. Put them inside eval_args."
+    if config["benchmark_filename"] and not config["clean_data"]:
+        for key in ("val_interval", "user_inter_num_interval", "item_inter_num_interval", "rm_dup_inter"):
+            if config[key] not in (None, {}, "[0,inf)"):
+                yield f"{key} does nothing to a split that is given as files, unless clean_data=True."
     for field, lowest in (config["threshold"] or {}).items():
         if field not in (config["val_interval"] or {}) and not _uses_labels(config):
             yield (
@@ -56,4 +60,6 @@ def _idle_keys(config: Any) -> Iterator[str]:
 def _uses_labels(config: Any) -> bool:
     draws_negatives = config["train_neg_sample_args"]["distribution"] != "none"
     learns_labels = config["MODEL_INPUT_TYPE"] is InputType.POINTWISE and not draws_negatives
-    return (learns_labels and config["MODEL_TYPE"] is not ModelType.TRADITIONAL) or "labeled" in config["eval_args"]["mode"].values()
+    return (learns_labels and config["MODEL_TYPE"] is not ModelType.TRADITIONAL) or "labeled" in config["eval_args"][
+        "mode"
+    ].values()

@@ -18,7 +18,6 @@ from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.utils import get_model
 from torch import nn
 
-from recbole_gencf.core.catalogue import MODELS
 from recbole_gencf.errors import UserError
 from recbole_gencf.host.names import REGISTERED, recbole_models
 
@@ -164,4 +163,5 @@ def _named_model(module: str, name: str) -> type | None:
     if module.startswith("recbole.model.") and name in recbole_models():
         return get_model(name)
     found = REGISTERED.get(name)
-    return None if name in MODELS and not module.startswith("recbole_gencf.") else found
+    is_shipped = found is not None and found.__module__.startswith("recbole_gencf.")
+    return None if is_shipped and not module.startswith("recbole_gencf.") else found
