@@ -41,7 +41,7 @@ def api_page() -> str:
     names = dict.fromkeys([*_FIRST_CALLS, *recbole_gencf.__all__])
     public = [getattr(recbole_gencf, name) for name in names]
     calls = [each for each in public if inspect.isfunction(each)]
-    classes = [TrainedModel, Result, RecBoleModel, Tuned, Comparison, *filter(inspect.isclass, public)]
+    classes: list[type] = [TrainedModel, Result, RecBoleModel, Tuned, Comparison, *filter(inspect.isclass, public)]
     links = ", ".join(f"[`{each.__name__}`](#{each.__name__.lower()})" for each in (*calls, *classes))
     blocks = ["# API reference", _MADE, f"{links}. The settings have [their own page](settings.md)."]
     for call in calls:

@@ -66,14 +66,15 @@ def compare(
     rival = reference if reference is None or reference in names else short_name(reference)
     if rival not in (None, *names):
         raise unknown("reference", str(rival), names)
-    folder = None if output is None else OutputFolder(Path(output), request.inputs)
+    path = None if output is None else Path(output)
+    folder = OutputFolder(path, request.inputs) if path else None
     if folder:
         folder.check(report.FILES)
         check_writable(folder.path / "runs" / "run.json")
     plans = plan_study(request, chosen, tune)
 
     try:
-        outcomes = _run_study(chosen, plans, Splits(request.data), seeds, tune is not None, folder and folder.path)
+        outcomes = _run_study(chosen, plans, Splits(request.data), seeds, tune is not None, path)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("Finished runs are kept; the same command goes on from them." * bool(folder)) from None
     if not any(each.done for each in outcomes):
@@ -81,7 +82,7 @@ def compare(
 
     by_model = summary.by_model(outcomes, rival)
     table, title = results_table(outcomes, by_model, rival), f"{chosen.title} on {plans[0].config['dataset']}"
-    page = folder and folder.path / "report.html"
+    page = path and path / "report.html"
     per_user = summary.by_user(outcomes)
     if request.data is not None:  # back to the types that they were given in
         per_user["user_id"] = request.data.user_ids.loc[per_user["user_id"]].array

@@ -59,7 +59,7 @@ def _hardware(device: torch.device) -> str:
 
 def _per_user(run: Run, train: Any) -> Record:
     """For each test user's id, the metrics that are means over users, and the number of training rows."""
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, metric in run.trainer.evaluator.metric_class.items():
         if isinstance(metric, TopkMetric | AveragePopularity | TailPercentage):
             values = _at_each_cutoff(metric, run.trainer.eval_collector.latest)
