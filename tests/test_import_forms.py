@@ -15,6 +15,8 @@ from recbole_gencf.data.importing.importer import import_file
 from recbole_gencf.data.options import ReadOptions
 from recbole_gencf.errors import UserError
 
+pytestmark = pytest.mark.slow  # a hundred imports
+
 HEADER = "user_id,item_id,rating,timestamp\n"
 BODY = "007,10,3.5,1706832000\n7,zoë,4,1708387200\n7,10,1,1709337600\n"
 CLEAN = HEADER + BODY
@@ -117,13 +119,19 @@ def test_a_folder_of_parts(tmp_path, kind):
     folder, table = tmp_path / "spark", pd.read_csv(io.StringIO(CLEAN), dtype={"user_id": str})
     folder.mkdir()
     (folder / "_SUCCESS").touch()
-    for number, part in enumerate([table[:0], table[:1], table[1:]]):
+    for number, part in enumerate([pd.DataFrame(columns=table.columns), table[:1], table[1:]]):
         content = part.to_parquet(index=False) if kind == "parquet" else part.to_csv(index=False).strip().encode()
         (folder / f"part-0000{number}.{kind}").write_bytes(content)
     assert import_file(folder, "out", tmp_path).path.read_text(encoding="utf-8") == EXPECTED
     (folder / "notes.txt").touch()
     with pytest.raises(UserError, match="Name a file"):
         import_file(folder, "other", tmp_path)
+
+
+def test_a_folders_name_may_hold_a_column(tmp_path):
+    pd.DataFrame({"user": [1, 2], "item": "a", "event": ["buy", "view"]}).to_parquet("log", partition_cols=["event"])
+    report = import_file(tmp_path / "log", "out", tmp_path, options=ReadOptions(where="event=buy"))
+    assert report.path.read_text().splitlines()[1:] == ["1\ta"]
 
 
 def test_excel(run):

@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from support import communities
 
+import recbole_gencf
+from recbole_gencf.cli import main
 from recbole_gencf.data.interactions import read_histories, read_interactions
 from recbole_gencf.data.likes import LikeRule, split_likes
 from recbole_gencf.data.options import ReadOptions
@@ -149,6 +152,37 @@ def test_later_rows_are_read_as_the_training_rows_were():
     assert items(read_histories(pd.DataFrame({"user_id": [1], "item_id": ["e"]}), rule)) == "e"
     with pytest.warns(UserWarning, match="kind=buy"):
         assert read_histories(table[1:2], rule).user_ids.tolist() == [1]
+
+
+@pytest.mark.parametrize("text", ["what,who\npear,ann\n", "item_id,user_id\npear,ann\n", "ann,pear,5\nann,pear,5\n"])
+def test_later_files_may_use_the_models_column_names_or_the_usual_ones(tmp_path, text):
+    (tmp_path / "later.csv").write_text(text)
+    later = read_histories(tmp_path / "later.csv", LikeRule(reading={"user_col": "who", "item_col": "what"}))
+    assert later.table.iloc[0].tolist() == ["ann", "pear"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["fit", "import"])
+def test_a_saved_model_keeps_the_filter_the_titles_and_what_was_seen(way):
+    table = pd.DataFrame(communities(), columns=["who", "sku"]).assign(kind="buy", qty=1)
+    table["product_name"] = "No. " + table["sku"].astype(str)
+    viewed, returned = sorted(set(range(15)) - set(table["sku"][table["who"] == 0]))[:2]
+    table.loc[len(table)] = [0, viewed, "view", 1, None]
+    table.loc[len(table)] = [0, returned, "buy", -1, None]
+    table.to_csv("shop.csv", index=False)
+    source = {"data": table, "user_col": "who", "where": ["kind=buy", "sku<200"]}
+    if way == "import":
+        assert (
+            main(["import", "shop.csv", "--dataset=shop", "--user_col=who", "--where=kind=buy", "--where=sku<200"]) == 0
+        )
+        source = {"dataset": "shop"}
+    recbole_gencf.fit(model="FlowCF", epochs=1, dims_mlp=[8], **source).save("model")
+    model = recbole_gencf.load("model")
+    known = model.recommend(users=[0], k=200)
+    assert known["item_id"].map(type).unique().tolist() == [int if way == "fit" else str]
+    assert f"No. {viewed}" in set(known["title"]) and f"No. {returned}" not in set(known["title"])
+    given = model.recommend(histories=table[table["who"] == 0], k=200)
+    assert given["title"].tolist() == known["title"].tolist()
 
 
 def test_histories_have_times_only_where_they_are_needed():

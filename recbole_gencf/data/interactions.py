@@ -72,7 +72,8 @@ def read_histories(
     """Read events for a trained model, as its own were read. Only the columns that `rule` judges are parsed."""
     with_times = with_times or "timestamp" in rule.intervals
     roles = ["user", "item", "label", "quantity", *(["rating"] if "rating" in rule.intervals else [])]
-    with open_table(source, options) as raw:
+    header: dict[str, Any] = {key: getattr(options, key) or rule.reading.get(key) for key in ("user_col", "item_col")}
+    with open_table(source, replace(options, **header) if rule.reading else options) as raw:
         recalled = _recalled(options, rule.reading, raw)
         events = _read(raw, recalled, [*roles, "time"] if with_times or "rating" in roles else roles, rule, with_times)
     if events.table.empty and len(events.user_ids) and recalled.where != options.where:

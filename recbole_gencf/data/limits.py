@@ -9,7 +9,7 @@ MAX_ID = 2_048  # characters
 MAX_LINE = 2_000_000  # characters
 MAX_COLUMNS = 2_000
 UNPACKED_RATIO = 100
-UNPACKED_ANYWAY = 128 * 10**6  # bytes
+UNPACKED_ANYWAY = 64 * 10**6  # bytes
 
 
 def whole_lines(text: IO[str], name: object) -> Iterator[str]:

@@ -11,7 +11,7 @@ _DAT: dict[str, Any] = {"sep": "::", "engine": "python", "header": None, "encodi
 
 def side_tables(archive: zipfile.ZipFile) -> dict[str, pd.DataFrame]:
     """The tables of NAME.item and, where the publisher has users, of NAME.user."""
-    tables = {}
+    tables: dict[str, pd.DataFrame] = {}
     for member in archive.namelist():
         if found := re.search(r"/(movies|users)\.(dat|csv)$", member):
             with archive.open(member) as stream:

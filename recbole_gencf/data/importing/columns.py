@@ -148,8 +148,8 @@ def _listed(names: Sequence[str]) -> str:
 def guess_names(rows: Sequence[Sequence[str]], width: int, options: ReadOptions) -> list[str]:
     """Names for a table with no header: user, item, then a rating and a time, which their values tell apart."""
     names = [str(position) for position in range(1, width + 1)]
-    flags = {role: options.column(role) for role in USUAL_NAMES}
-    for role in (role for role in _USUAL_VALUES if flags[role] is None and width <= _WIDEST_GUESSED):
+    flags = {role: flag for role in USUAL_NAMES if re.fullmatch(r"\d+|none", flag := options.column(role) or "")}
+    for role in (role for role in _USUAL_VALUES if role not in flags and width <= _WIDEST_GUESSED):
         for index, name in list(enumerate(names))[role == "rating" :]:  # numbers that come first count the rows
             values = [row[index] for row in rows if index < len(row) and row[index]]
             fitting = sum(bool(re.fullmatch(_USUAL_VALUES[role], value)) for value in values)

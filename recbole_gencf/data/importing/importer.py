@@ -63,7 +63,7 @@ def import_file(
         events = read_interactions(file, replace(options, title_col="none") if titles else options, min_rating)
         likes, left_out, said = split_likes(events.table, events.rule)
         inter, notes = first_events(likes), Notes([*events.notes, *said])
-        notes.add_count(len(likes) - len(inter), "Merged {} repeating a user and item, for all but --repeatable=True.")
+        notes.add_count(len(likes) - len(inter), "Merged {} repeating a user and item; --repeatable=True keeps them.")
         tables = {"inter": inter, "events": likes if len(likes) > len(inter) else likes[:0], "left_out": left_out}
         is_ours = not (folder / f"{dataset}.item").exists() or was_imported(folder, dataset, "item")
         if titles or (events.titles and is_ours):

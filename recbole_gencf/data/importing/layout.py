@@ -104,7 +104,7 @@ def _is_adjacency(lines: list[str], options: ReadOptions) -> bool:
     """Adjacency lists give each user one line, and their lines differ in length."""
     rows = [line.split() for line in lines if line.strip()]
     widths = {len(row) for row in rows}
-    if options.header == "yes" or options.user_col or max(widths) < 3:
+    if options.header == "yes" or str(options.user_col).isdecimal() or max(widths) < 3:
         return False
     if len({row[0] for row in rows}) < len(rows) and len(widths) < 4:
         return False

@@ -15,7 +15,10 @@ def open_parquet(path: Path, stream: IO[bytes], repeated_text: list[str] | None 
     """The folder `path`, or else the file `stream`. A text in the columns `repeated_text` is held only once."""
     parquet = ds.ParquetFileFormat(dictionary_columns=repeated_text or [])
     if path.is_dir():
-        return ds.dataset(path, format=parquet, partitioning="hive")
+        parts = ds.dataset(path, format=parquet, partitioning="hive")  # has the first part's types, which may be null
+        schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+        return ds.dataset(path, schema, format=parquet, partitioning="hive")
     part = parquet.make_fragment(pa.PythonFile(stream, mode="r"))
     return ds.FileSystemDataset([part], part.physical_schema, parquet)
 

@@ -73,7 +73,7 @@ def _frame(source: Any, options: ReadOptions) -> RawTable:
     if levels := [name for name in table.index.names if name is not None and name not in table.columns]:
         table = table.reset_index(levels)
     names, has_header = list(map(str, table.columns)), list(table.columns) != list(range(table.shape[1]))
-    if not (has_header or options.column("user") or options.column("item")):
+    if not (has_header or {options.column("user"), options.column("item")} & set(names)):
         names = guess_names(table.head(SAMPLE_ROWS).astype(str).fillna("").to_numpy().tolist(), len(names), options)
     return RawTable("The table", names, lambda wanted: table.iloc[:, wanted], has_header=has_header, is_file=False)
 
@@ -114,7 +114,7 @@ def _parquet(path: Path, stream: IO[bytes], packed: int) -> RawTable:
     return RawTable(str(path), names, take, Notes(["Format: Parquet."]))
 
 
-def _blocks(stream: IO[bytes], path: Path, options: ReadOptions) -> Iterator[str]:
+def _blocks(stream: Any, path: Path, options: ReadOptions) -> Iterator[str]:
     """A file's text. A byte outside the encoding becomes `\\xNN`, so that distinct ids stay distinct."""
     if head(stream).startswith(ZIP):
         from recbole_gencf.data.importing.excel import sheet_text

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import IO
 
 import duckdb
@@ -22,13 +23,19 @@ def _literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """One for the process, since starting it takes longer than reading a small file. It keeps and downloads nothing."""
+    off = ("autoinstall_known_extensions", "enable_external_file_cache")
+    return duckdb.connect(config={"temp_directory": "", "threads": 1, **dict.fromkeys(off, False)})
+
+
 def _query(sql: str, copy: IO[bytes]) -> pd.DataFrame:
     """Run `sql`, in which `$file` stands for the nameless file `copy`."""
     copy.flush()
     path = copy.name if isinstance(copy.name, str) else f"/dev/fd/{copy.name}"
-    config: dict = {"autoinstall_known_extensions": False, "temp_directory": "", "threads": 1}
     try:
-        with duckdb.connect(config=config) as connection:
+        with _database().cursor() as connection:
             connection.execute("SET enable_progress_bar = false")
             return connection.sql(sql.replace("$file", _literal(path), 1)).to_arrow_table().to_pandas()
     except duckdb.OutOfMemoryException as error:

@@ -160,7 +160,7 @@ def _dates(texts: pd.Series, options: ReadOptions) -> np.ndarray:
     day, clock, seconds, half, offset, year = (pd.Series(part, dtype="string[pyarrow]") for part in parts)
     day_of_row, days = pd.factorize(day + year, use_na_sentinel=False)
     clock_of_row, clocks = pd.factorize(clock + half + offset, use_na_sentinel=False)
-    days = _month_first(pd.Series(days), options)
+    days = _month_first(pd.Series(days).where(days.str.len().fillna(0) < 100), options)
     days = days.where(
         days.str.contains(r"\w[^\w:]+\w+[^\w:]+\d|^\d{8}", na=False)
     )  # the library would fill in missing parts
