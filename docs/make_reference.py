@@ -42,7 +42,8 @@ def api_page() -> str:
     public = [getattr(recbole_gencf, name) for name in names]
     calls = [each for each in public if inspect.isfunction(each)]
     classes: list[type] = [TrainedModel, Result, RecBoleModel, Tuned, Comparison, *filter(inspect.isclass, public)]
-    links = ", ".join(f"[`{each.__name__}`](#{each.__name__.lower()})" for each in (*calls, *classes))
+    everything: list[Any] = [*calls, *classes]
+    links = ", ".join(f"[`{each.__name__}`](#{each.__name__.lower()})" for each in everything)
     blocks = ["# API reference", _MADE, f"{links}. The settings have [their own page](settings.md)."]
     for call in calls:
         blocks += [f"## {call.__name__}", _signature("recbole_gencf", call), *_docstring(call)]

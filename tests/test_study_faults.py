@@ -77,6 +77,15 @@ def test_pop_counts_rows_and_not_batches():
     assert result.summary.loc["Pop", "recall@1"] == 1
 
 
+@pytest.mark.slow
+def test_two_searches_files_each_repeat_their_own_winner():
+    flow = tune({"n_steps": [3]}, output="a", learning_rate=0.02)
+    stage = tune({"n_stages": [7]}, output="b", model="StageCF", dims_mlp=[9])
+    assert main(["compare", "--config_files=a/best.yaml b/best.yaml", "--seeds=1", "--output=out"]) == 0
+    scores = pd.read_csv("out/results.csv").set_index("model")["ndcg@10"].to_dict()
+    assert scores == {"FlowCF": flow.test_result["ndcg@10"], "StageCF": stage.test_result["ndcg@10"]}
+
+
 def test_a_models_settings_reach_its_guided_form_as_in_train():
     typed = {"dataset": "toy", "model_settings": {"StageCF": {"n_stages": 7}}}
     configs = configs_for(["StageCF", "GuidedStageCF"], {}, **typed)
