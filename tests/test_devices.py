@@ -31,7 +31,7 @@ def test_a_step_and_a_ranking_stay_on_the_models_device(model_class, settings, m
     model = core_model(model_class, rows, **settings)
     if isinstance(model, Guided):
         model.finish(rows, None)
-        model.reranker.fit(torch.randn(9, 5, 8), torch.rand(9, 5), steps=2)
+        model.reranker.fit(torch.randn(9, 5, len(model.reranker.mean)), torch.rand(9, 5), steps=2)
 
     def step_and_rank():
         torch.manual_seed(0)

@@ -1,5 +1,5 @@
 # Defaults that all guided models share, beside those of the model that they wrap.
 
 guide_weight: ~         # ~ chooses the blend and reranks; a number fixes it, from 0 (network alone) to 1 (guide alone)
-guide_neighbours: ~     # ridge weights kept for each of over 4,096 items; ~ is 2^25 in all, and at least 1,000 each
+guide_neighbours: ~     # how many neighbours each item keeps in the item graph; ~ is 128
 guide_rank: 512         # eigenvectors in the low-pass filter, at most a 16th of the users or items

@@ -14,5 +14,3 @@ model_settings:
   FlowCF: &paper {dims_mlp: [600], n_steps: 9, s_steps: 2, train_batch_size: 4096, stopping_step: 10}
   CFlowCF: *paper
   StageCF: {train_batch_size: 512, learning_rate: 0.003, sampled_items: 1024, stopping_step: 5}
-  GuidedStageCF: &guide {guide_neighbours: 1000}
-  GuidedFlowCF: *guide

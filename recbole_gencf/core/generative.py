@@ -64,7 +64,7 @@ class Generative(Recommender):
         """Scores `[B, I]` from the histories `x [B, I]`."""
         raise NotImplementedError
 
-    def as_probabilities(self, scores: Tensor) -> Tensor:
+    def as_probabilities(self, scores: Tensor, histories: Rows) -> Tensor:
         """Put scores, in place, on the scale of the probability that the user has the item. Guides blend there."""
         return scores
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
+from recbole_gencf.core.guidance.format_1 import migrate_guide
 from recbole_gencf.core.recommender import Recommender
 
 # Settings that format 1 lacks, by the class that gained them, with the values that give its behaviour.
@@ -32,3 +33,5 @@ def migrate_weights(core: Recommender, state: dict[str, Tensor], prefix: str = "
         if not (guided and _FORMAT_1_GUIDE.match(name)):
             name = "wrapped." * guided + ".".join(_FORMAT_1_NAMES.get(part, part) for part in name.split("."))
         state[prefix + name] = state.pop(key)
+    if guided:
+        migrate_guide(state, prefix)

@@ -1,14 +1,16 @@
 """A guided model's scores: the blend of its two parts, with each user's likeliest items reranked."""
 
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from recbole_gencf.core.guidance.reranker import Signals
+from recbole_gencf.core.guidance.guide import GuideScorer
+from recbole_gencf.core.guidance.signals import Parts, SignalReader
 from recbole_gencf.core.scorer import Scorer
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.ops.tensors import top_k
+from recbole_gencf.ops.tensors import CHUNK_CELLS, spans, top_k
 
 CANDIDATES = 100  # how many of a user's unseen items are reranked
 
@@ -16,45 +18,50 @@ CANDIDATES = 100  # how many of a user's unseen items are reranked
 class Blend(Scorer):
     def __init__(self, model: Any, weight: float, reranks: bool = False) -> None:
         super().__init__(model)
-        self.base, self.guide, self.weight = model.wrapped.scorer(), model.guide, weight
+        self.base, self.guide, self.weight = model.wrapped.scorer(), GuideScorer(model.guide), weight
         self.reranker, self.scales = model.reranker if reranks else None, model.scales.tolist()
 
     @property
-    def item_vectors(self) -> Tensor | None:
-        return self.base.item_vectors
+    def item_vectors(self) -> Tensor:
+        """The graph's eigenvectors stand in for a base model that has none."""
+        own = self.base.item_vectors
+        return self.guide.vectors if own is None else own
 
-    def parts(self, histories: Rows) -> tuple[Tensor, Tensor]:
-        """The base model's scores and the ridge's, both `[B, I]`, on one scale."""
-        network, ridge = self.base.model.as_probabilities(self.base(histories)), self.guide.ridge_scores(histories)
-        return network.div_(self.scales[0]), ridge.div_(self.scales[1])
+    @cached_property
+    def signals(self) -> SignalReader:
+        return SignalReader(self.guide, self.item_vectors, self.model.prior.scores)
 
-    def signals(self, histories: Rows, items: Tensor, blend: Tensor, network: Tensor, ridge: Tensor) -> Signals:
-        """What the reranker sees of the candidates `items [B, C]`."""
-        coarse, medium, fine = self.guide.low_pass(histories, items).unbind(2)
-        return Signals(
-            blend=blend.gather(1, items),
-            network=network.gather(1, items),
-            ridge=ridge.gather(1, items),
-            coarse_filter=coarse,
-            medium_filter=medium,
-            fine_filter=fine,
-            log_popularity=self.guide.degrees[items].log(),
-            log_history_length=(histories.sizes[:, None] + 1.0).log().expand_as(items),
-        )
+    def parts(self, histories: Rows) -> Parts:
+        """The base model's scores and the guide's are on one scale."""
+        network = self.base.model.as_probabilities(self.base(histories), histories)
+        guide, step = self.guide(histories)
+        return Parts(network.div_(self.scales[0]), guide.div_(self.scales[1]), step)
 
     def score(self, histories: Rows, out: Tensor) -> Tensor:
-        network, ridge = self.parts(histories)
-        blend = torch.lerp(network, ridge, self.weight, out=out)
+        size = batch_size(histories.n_items)
+        if 0 < len(histories) <= size:
+            return self._score(histories, out)
+        for users in spans(len(histories), size):
+            self._score(histories[users], out[users])
+        return out
+
+    def _score(self, histories: Rows, out: Tensor) -> Tensor:
+        parts = self.parts(histories)
+        blend = torch.lerp(parts.network, parts.guide, self.weight, out=out)
         if self.reranker is None:
             return blend
         # The candidates share out what they score above the last of them, so they all stay ahead of the other items.
         values, items = best_unseen(blend, histories, CANDIDATES)
-        seen = values == -torch.inf  # where a user has too few unseen items
-        signals = self.signals(histories, items, blend, network, ridge)
-        logits = self.reranker(signals.stacked()).masked_fill_(seen, -torch.inf)
+        seen, before = values == -torch.inf, blend.gather(1, items)  # seen: where a user has too few unseen items
+        logits = self.reranker(self.signals(histories, items, before, parts)).masked_fill_(seen, -torch.inf)
         floor = values.masked_fill(seen, torch.inf).amin(1, keepdim=True)
-        reranked = floor + logits.softmax(1) * (values - floor).relu().sum(1, keepdim=True)
-        return blend.scatter_(1, items, torch.where(seen, signals.blend, reranked))
+        reranked = floor + logits.softmax(1) * (values - floor).relu_().sum(1, keepdim=True)
+        return blend.scatter_(1, items, torch.where(seen, before, reranked))
+
+
+def batch_size(n_items: int) -> int:
+    """How many users to score at once. The allocator reuses arrays of under 32 MiB, and maps larger ones anew."""
+    return max(64, (CHUNK_CELLS - 2**15) // n_items)
 
 
 def best_unseen(scores: Tensor, histories: Rows, k: int) -> tuple[Tensor, Tensor]:

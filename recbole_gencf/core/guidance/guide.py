@@ -1,64 +1,91 @@
-"""The item-item guide: a ridge regression and a low-pass filter of the graph, both linear in the history."""
+"""The guide: scores that are linear in the history. It is a ridge regression, or on large catalogues a graph filter."""
 
-import torch
+from dataclasses import dataclass
+
 from torch import Tensor
 from torch.nn import functional
 
 from recbole_gencf.core.buffers import Resizable
 from recbole_gencf.core.graph import leading_eigenvectors, normalised
-from recbole_gencf.core.guidance.ridge import Ridge, gram_matrix, pruned_weights, rescaled, solve
+from recbole_gencf.core.guidance.neighbours import nearest_neighbours
+from recbole_gencf.core.guidance.ridge import Ridge, gram_matrix, rescaled, solve
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.ops.tensors import CHUNK_CELLS, block_cells, empty, spans
+from recbole_gencf.ops.tensors import block_cells, empty, product, spans
 
-DENSE_ITEMS = 4096  # up to this many items, no weight is pruned
+DENSE_ITEMS = 4096  # up to this many items, the ridge is solved
+
+
+@dataclass(frozen=True)
+class Filter:
+    """`r D^-p (S + a V (1 - L) V') D^p`, after GF-CF (Shen et al., 2021).
+
+    `S` holds each item's nearest neighbours in the item graph `R~' R~`, whose leading eigenpairs are `V` and `L`.
+    """
+
+    low_pass: float  # a
+    item_power: float  # p
 
 
 class Guide(Resizable):
-    """Empty until it is fitted. Row `i` of `weights` is what item `i` adds to the items in row `i` of `targets`."""
+    """Empty until it is fitted. The large tables are kept in half precision, as they make most of a saved model."""
 
-    targets: Tensor  # [I, width]; empty if the catalogue is so small that `weights` has a column for every item
-    weights: Tensor
-    vectors: Tensor  # [I, rank]: the graph's leading eigenvectors
     degrees: Tensor  # [I]
+    neighbours: Tensor  # [I, width]: the columns of S
+    weights: Tensor  # [I, width]: its values
+    vectors: Tensor  # [I, rank]: V
+    values: Tensor  # [rank]: L
+    gains: Tensor  # [rank]: a (1 - L)
+    scale: Tensor  # [I]: D^p
+    ridge: Tensor  # [source, target] on a small catalogue, and otherwise empty
 
     def __init__(self) -> None:
-        super().__init__("targets", "weights", "vectors", "degrees")
+        super().__init__("degrees", "neighbours", "weights", "vectors", "values", "gains", "scale", "ridge")
 
     @property
     def fitted(self) -> bool:
-        return self.weights.numel() > 0
+        return self.scale.numel() > 0
 
-    def fit_low_pass(self, train: Rows, rank: int) -> None:
+    def fit_graph(self, train: Rows, width: int, rank: int) -> None:
+        graph = normalised(train)
         self.degrees = train.item_counts().clamp(min=1).float()
-        self.vectors = leading_eigenvectors(normalised(train), rank, iterations=4)[1]
+        self.neighbours, weights = nearest_neighbours(graph, width)
+        self.values, vectors = leading_eigenvectors(graph, rank, iterations=3)
+        self.weights, self.vectors = weights.half(), vectors.half()
 
-    def fit_ridge(self, train: Rows, ridge: Ridge, width: int) -> None:
-        """Call `fit_low_pass` first: its eigenvectors group the items of a large catalogue into blocks."""
-        if train.n_items > DENSE_ITEMS:
-            self.targets, self.weights = pruned_weights(train, ridge, self.vectors[:, :64], width)
-            return
-        gram = gram_matrix(train, ridge.user_power, torch.arange(train.n_items, device=train.device))
-        self.weights = rescaled(solve(gram, ridge), self.degrees, self.degrees, ridge)
+    def set_filter(self, settings: Filter) -> None:
+        self.gains, self.scale = settings.low_pass * (1 - self.values), self.degrees**settings.item_power
 
-    def ridge_scores(self, histories: Rows) -> Tensor:
-        """`[B, I]`."""
-        if not self.targets.numel():
-            return histories @ self.weights
-        scores = empty(len(histories), histories.n_items, histories.device).zero_()
-        cells = block_cells(scores, arrays=4)
-        for part in spans(len(histories.items), cells // self.weights.shape[1]):
-            items = histories.items[part]
-            cells_hit = self.targets.index_select(0, items) + histories.users[part, None] * histories.n_items
-            scores.view(-1).scatter_add_(0, cells_hit.view(-1), self.weights.index_select(0, items).view(-1))
+    def fit_ridge(self, train: Rows, ridge: Ridge) -> None:
+        self.ridge = rescaled(solve(gram_matrix(train, ridge.user_power), ridge), self.degrees, ridge)
+
+
+class GuideScorer:
+    """A fitted guide, ready to score."""
+
+    def __init__(self, guide: Guide) -> None:
+        self.guide, self.neighbours, self.weights = guide, guide.neighbours, guide.weights
+        self.vectors = guide.vectors.float()
+
+    def __call__(self, histories: Rows) -> tuple[Tensor, Tensor]:
+        """The guide's scores, and `r D^-p S`, which is one step along the graph. Both are `[B, I]`."""
+        guide = self.guide
+        inputs = histories.with_values(histories.weights / guide.scale.index_select(0, histories.items))
+        step = self._step(inputs)
+        if guide.ridge.numel():
+            return histories @ guide.ridge, step
+        return product((inputs @ self.vectors).mul_(guide.gains), self.vectors).add_(step).mul_(guide.scale), step
+
+    def _step(self, inputs: Rows) -> Tensor:
+        scores = empty(len(inputs), inputs.n_items, inputs.device).zero_()
+        for part in spans(len(inputs.items), block_cells(scores, arrays=4) // self.weights.shape[1]):
+            items = inputs.items[part]
+            cells = self.neighbours.index_select(0, items).long().add_(inputs.users[part, None], alpha=inputs.n_items)
+            added = self.weights.index_select(0, items).float().mul_(inputs.weights[part, None])
+            scores.view(-1).scatter_add_(0, cells.view(-1), added.view(-1))
         return scores
 
-    def low_pass(self, histories: Rows, items: Tensor) -> Tensor:
-        """GF-CF's filter `r D^-1/2 V V' D^1/2` (Shen et al., 2021) at `items [B, C]`, for three ranks: `[B, C, 3]`."""
-        profiles = histories.with_values(self.degrees.index_select(0, histories.items).rsqrt()) @ self.vectors
-        rank = self.vectors.shape[1]
-        cuts = torch.arange(rank, device=items.device)[:, None] < items.new_tensor([-(-rank // 8), -(-rank // 2), rank])
-        scores = [
-            functional.embedding(items[part], self.vectors) @ (profiles[part, :, None] * cuts)
-            for part in spans(len(items), CHUNK_CELLS // 4 // items.shape[1] // rank)
-        ]
-        return torch.cat(scores) * self.degrees[items, None].sqrt()
+    def among_neighbours(self, items: Tensor, *scores: Tensor) -> list[Tensor]:
+        """For each of `scores [B, I]`, its weighted sum over the neighbours of `items [B, C]`."""
+        neighbours = functional.embedding(items, self.neighbours).flatten(1).long()
+        weights = functional.embedding(items, self.weights).float()
+        return [each.gather(1, neighbours).view_as(weights).mul_(weights).sum(2) for each in scores]

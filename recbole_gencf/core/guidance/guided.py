@@ -1,30 +1,24 @@
 """A guided model: it wraps a base model, which trains exactly as it does alone, and fits a guide afterwards."""
 
-from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
+from recbole_gencf.core.buffers import Resizable
 from recbole_gencf.core.generative import Generative
+from recbole_gencf.core.guidance import choosing, guide
 from recbole_gencf.core.guidance.blend import CANDIDATES, Blend, best_unseen
-from recbole_gencf.core.guidance.choosing import (
-    DEFAULT_RIDGE,
-    DEFAULT_WEIGHT,
-    choose_ridge,
-    choose_weight,
-    fit_reranker_if_it_helps,
-    some_users,
-)
-from recbole_gencf.core.guidance.guide import Guide
-from recbole_gencf.core.guidance.reranker import Reranker, Signals
+from recbole_gencf.core.guidance.choosing import DEFAULT_FILTER, DEFAULT_RIDGE, DEFAULT_WEIGHT, batches, some_users
+from recbole_gencf.core.guidance.guide import Filter, Guide
+from recbole_gencf.core.guidance.reranker import Reranker
 from recbole_gencf.core.guidance.ridge import Ridge
+from recbole_gencf.core.guidance.signals import N_FEATURES, N_SCORES, Signals
 from recbole_gencf.core.recommender import Recommender
 from recbole_gencf.core.scorer import Scorer
 from recbole_gencf.errors import UserError
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.ops.tensors import CHUNK_CELLS, spans
 from recbole_gencf.settings.rules import Settings, checked, number, optional, whole
 
 
@@ -44,8 +38,9 @@ class Guided(Recommender):
 
     base_class: ClassVar[type[Generative]]
     ridge: Tensor  # a Ridge's fields
+    filter: Tensor  # a Filter's
     weight: Tensor  # the guide's share of the blend
-    scales: Tensor  # of the base model's scores and the ridge's
+    scales: Tensor  # of the base model's scores and the guide's
 
     def __init_subclass__(cls) -> None:
         cls.base_class.refuse_parts_in(cls, "base_class")
@@ -56,8 +51,10 @@ class Guided(Recommender):
     def __init__(self, n_items: int, settings: Any) -> None:
         super().__init__(n_items, settings)
         self.wrapped = self.base_class(n_items, settings)
-        self.guide, self.reranker = Guide(), Reranker()
-        for name, values in (("ridge", astuple(DEFAULT_RIDGE)), ("weight", DEFAULT_WEIGHT), ("scales", [1, 1])):
+        self.guide, self.reranker = Guide(), Reranker(N_SCORES, N_FEATURES)
+        self.prior: Any = Resizable("scores")  # the base model's, for an empty history
+        defaults = {"ridge": astuple(DEFAULT_RIDGE), "filter": astuple(DEFAULT_FILTER), "weight": DEFAULT_WEIGHT}
+        for name, values in (defaults | {"scales": [1, 1]}).items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float64))
 
     @classmethod
@@ -91,7 +88,7 @@ class Guided(Recommender):
 
     @property
     def _neighbours(self) -> int:
-        return min(self.settings.guide_neighbours or max(1000, 2**25 // self.n_items), self.n_items)
+        return min(self.settings.guide_neighbours or 128, self.n_items)
 
     def _rank(self, n_users: int) -> int:
         """Near full rank, the low-pass filter would pass everything."""
@@ -99,7 +96,7 @@ class Guided(Recommender):
 
     def memory_needs(self, n_users: int, batch_size: int) -> dict[str, float]:
         return self.wrapped.memory_needs(n_users, batch_size) | {
-            "Lower guide_neighbours": 8 * self.n_items * self._neighbours,
+            "Lower guide_neighbours": 18 * self.n_items * self._neighbours,
             "Lower guide_rank": 12 * self.n_items * self._rank(n_users),  # finding the eigenvectors takes three copies
         }
 
@@ -110,6 +107,7 @@ class Guided(Recommender):
     def adopt_choices(self, other: "Guided") -> None:
         self.wrapped.adopt_choices(other.wrapped)
         self.ridge.copy_(other.ridge)
+        self.filter.copy_(other.filter)
         self.weight.copy_(other.weight)
         self.reranker.load_state_dict(other.reranker.state_dict())
 
@@ -131,10 +129,11 @@ class Guided(Recommender):
         # A part's scale is its mean score among the items that it would recommend.
         blend = Blend(self, DEFAULT_WEIGHT)
         tops = [
-            torch.stack([best_unseen(part, rows, 20)[0].relu().mean(1) for part in blend.parts(rows)])
-            for rows in self._batches(train[some_users(train, 1024)])
+            torch.stack([best_unseen(part, rows, 20)[0].relu().mean(1) for part in blend.parts(rows)[:2]])
+            for rows in batches(train[some_users(train, 1024)])
         ]
         self.scales.copy_(torch.cat(tops, dim=1).mean(1).clamp(min=1e-6))
+        self.prior.scores = blend.base(Rows(train.starts.new_zeros(2), train.items[:0], self.n_items))[0]
         if valid is not None and self.settings.guide_weight is None:
             self._choose_blend(train, valid)
 
@@ -145,29 +144,32 @@ class Guided(Recommender):
             self._fit_guide(train, None)
 
     def _fit_guide(self, train: Rows, valid: Rows | None) -> None:
-        self.guide.fit_low_pass(train, self._rank(len(train)))
-        if valid is not None:
-            self.ridge.copy_(torch.tensor(astuple(choose_ridge(train, valid, self.guide.vectors)), dtype=torch.float64))
-        self.guide.fit_ridge(train, Ridge(*self.ridge.tolist()), self._neighbours)
+        self.guide.fit_graph(train, self._neighbours, self._rank(len(train)))
+        if self.n_items <= guide.DENSE_ITEMS:
+            if valid is not None:
+                self.ridge = self.ridge.new_tensor(astuple(choosing.choose_ridge(train, valid, self.guide.degrees)))
+            self.guide.fit_ridge(train, Ridge(*self.ridge.tolist()))
+        elif valid is not None:
+            self.filter = self.filter.new_tensor(astuple(choosing.choose_filter(train, valid, self.guide)))
+        self.guide.set_filter(Filter(*self.filter.tolist()))
 
     def _choose_blend(self, train: Rows, valid: Rows) -> None:
-        users, blend = some_users(valid, 16_384), Blend(self, DEFAULT_WEIGHT)
-        candidates, found = [], []
-        for rows in self._batches(train[users]):
-            network, ridge = blend.parts(rows)
-            scores = network.lerp(ridge, DEFAULT_WEIGHT)
-            candidates.append(best_unseen(scores, rows, CANDIDATES)[1])
-            found.append(blend.signals(rows, candidates[-1], scores, network, ridge))
-        signals = Signals(*map(torch.cat, zip(*found, strict=True)))
-        hits = valid[users].contains(torch.arange(len(users), device=users.device)[:, None], torch.cat(candidates))
+        self.reranker.linear.zero_()
+        features, hits, n_relevant = self._candidates(train, valid, 4096, DEFAULT_WEIGHT)
         if hits.sum() >= 100:  # fewer tell nothing
-            n_relevant = valid.sizes[users]
-            self.weight.fill_(choose_weight(signals.network, signals.ridge, hits, n_relevant))
-            signals = signals._replace(blend=signals.network.lerp(signals.ridge, float(self.weight)))
-            fit_reranker_if_it_helps(self.reranker, signals, hits, n_relevant)
+            signals = Signals(*features.unbind(2))
+            self.weight.fill_(choosing.choose_weight(signals.network, signals.guide, hits, n_relevant))
+            choosing.fit_reranker(self.reranker, *self._candidates(train, valid, 16_384, float(self.weight)))
 
-    def _batches(self, histories: Rows) -> Iterator[Rows]:
-        return (histories[chunk] for chunk in spans(len(histories), 2 * CHUNK_CELLS // self.n_items))
+    def _candidates(self, train: Rows, valid: Rows, limit: int, weight: float) -> tuple[Tensor, Tensor, Tensor]:
+        """For up to `limit` users: their candidates' features, which are hits, and how many rows they have."""
+        users, blend, candidates, features = some_users(valid, limit), Blend(self, weight), [], []
+        for rows in batches(train[users]):
+            parts = blend.parts(rows)
+            scores = parts.network.lerp(parts.guide, weight)
+            candidates.append(items := best_unseen(scores, rows, CANDIDATES)[1])
+            features.append(blend.signals(rows, items, scores.gather(1, items), parts))
+        return torch.cat(features), choosing.hits_among(torch.cat(candidates), valid[users]), valid.sizes[users]
 
     def scorer(self) -> Scorer:
         if not self.finished:

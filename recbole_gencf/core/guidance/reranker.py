@@ -1,83 +1,98 @@
 """A very small network that reorders each user's likeliest items, from what the model's parts say of them."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from recbole_gencf.ops.tensors import tanh_
 
-class Signals(NamedTuple):
-    """What is known of each user's candidates, all `[B, C]`. The scores come first."""
-
-    blend: Tensor
-    network: Tensor
-    ridge: Tensor
-    coarse_filter: Tensor  # the graph's low-pass filter, at three ranks
-    medium_filter: Tensor
-    fine_filter: Tensor
-    log_popularity: Tensor
-    log_history_length: Tensor
-
-    def stacked(self) -> Tensor:
-        return torch.stack(list(self), dim=2)
-
-
-N_SCORES, N_FEATURES = Signals._fields.index("log_popularity"), len(Signals._fields)
+PENALTY = 10.0  # on the squares of the linear weights, against a likelihood in which each user counts about once
 
 
 class Reranker(nn.Module):
-    """Its weights are buffers, out of the reach of the model's optimiser. They are zero until it is fitted.
+    """A linear function of the features, plus one hidden layer.
 
-    The first `n_scores` features are scores, of any scale and sign. It learns a correction to the order of the first.
+    The first `n_scores` features are scores, of any scale and sign, and the very first gives the order to improve on.
+    The weights are buffers, out of the reach of the model's optimiser. They are zero until it is fitted.
     """
 
     scale: Tensor
     mean: Tensor
     deviation: Tensor
+    linear: Tensor
     inner: Tensor
     outer: Tensor
 
-    def __init__(self, n_scores: int = N_SCORES, n_features: int = N_FEATURES, width: int = 16) -> None:
+    def __init__(self, n_scores: int, n_features: int, width: int = 16) -> None:
         super().__init__()
-        shapes = {"scale": [n_scores], "mean": [n_features], "deviation": [n_features]}
-        for name, shape in (shapes | {"inner": [width, n_features + 1], "outer": [width + 1]}).items():
+        shapes = {"scale": [n_scores], "inner": [width, n_features + 1], "outer": [width]}
+        for name, shape in (shapes | {key: [n_features] for key in ("mean", "deviation", "linear")}).items():
             self.register_buffer(name, torch.zeros(shape))
 
     @property
     def fitted(self) -> bool:
-        return bool(self.outer.any())
+        return bool(self.linear.any())
 
     def _squashed(self, features: Tensor) -> Tensor:
-        """Scores have long tails, and either sign."""
+        """Scores have long tails, and either sign. This is `asinh`, whose own kernel is slow."""
         n_scores = len(self.scale)
-        return torch.cat([(features[..., :n_scores] / self.scale).asinh(), features[..., n_scores:]], dim=-1)
+        scores = features[..., :n_scores] / self.scale
+        sizes = scores.square().add_(1).sqrt_().add_(scores.abs()).log_()
+        return torch.cat([sizes.copysign_(scores), features[..., n_scores:]], dim=-1)
 
     @staticmethod
-    def _logits(x: Tensor, inner: Tensor, outer: Tensor) -> Tensor:
-        """The blend's own order, and a correction."""
-        return outer[-1] * x[..., 0] + functional.linear(x, inner[:, :-1], inner[:, -1]).tanh() @ outer[:-1]
+    def _logits(x: Tensor, linear: Tensor, inner: Tensor, outer: Tensor) -> Tensor:
+        return x @ linear + tanh_(functional.linear(x, inner[:, :-1], inner[:, -1])) @ outer
 
     def forward(self, features: Tensor) -> Tensor:
         """Logits `[B, C]` for `features [B, C, n_features]`."""
-        return self._logits((self._squashed(features) - self.mean) / self.deviation, self.inner, self.outer)
+        x = self._squashed(features).sub_(self.mean).div_(self.deviation)
+        return self._logits(x, self.linear, self.inner, self.outer)
 
     def fit(self, features: Tensor, hits: Tensor, steps: int = 400) -> None:
-        """Maximise the softmax likelihood of the validation items. `hits [B, C]` is their weight, and 0 elsewhere."""
+        """Maximise the softmax likelihood of the validation items. `hits [B, C]` is their weight, and 0 elsewhere.
+
+        The linear part is solved first. Then all weights take `steps` steps; with none, the hidden layer stays off.
+        """
+        features, hits = features[hits.any(1)], hits[hits.any(1)]
         self.scale.copy_(features[..., : len(self.scale)].abs().mean((0, 1)).clamp(min=1e-12) / 3)
         x = self._squashed(features)
         self.mean.copy_(x.mean((0, 1)))
-        self.deviation.copy_(x.std((0, 1)).clamp(min=1e-3))
-        x, hits = ((x - self.mean) / self.deviation)[hits.any(1)], hits[hits.any(1)]
+        self.deviation.copy_(x.flatten(0, 1).std(0).clamp(min=1e-3))
+        x = x.sub_(self.mean).div_(self.deviation)
+        self.linear.copy_(_softmax_regression(x, hits))
+        self.outer.zero_()
+        if steps:
+            self._descend(x, hits, steps)
+
+    def _descend(self, x: Tensor, hits: Tensor, steps: int) -> None:
         generator = torch.Generator().manual_seed(0)
-        inner = nn.Parameter(0.2 * torch.randn(self.inner.shape, generator=generator).to(x.device))
-        outer = nn.Parameter(functional.pad(torch.zeros_like(self.outer[1:]), (0, 1), value=1))
-        optimizer = torch.optim.AdamW([inner, outer], weight_decay=0.05)
-        for step, users in enumerate(torch.randint(len(x), (steps, 256), generator=generator).to(x.device)):
+        self.inner.copy_(torch.randn(self.inner.shape, generator=generator) / x.shape[2] ** 0.5)
+        weights = [nn.Parameter(each.clone()) for each in (self.linear, self.inner, self.outer)]
+        optimizer = torch.optim.AdamW(weights, weight_decay=0.05, fused=True)
+        for step, users in enumerate(torch.randint(len(x), (steps, 128), generator=generator).to(x.device)):
             optimizer.param_groups[0]["lr"] = 0.03 * (1 - step / steps)
             optimizer.zero_grad()
             with torch.enable_grad():
-                (self._logits(x[users], inner, outer).log_softmax(1) * hits[users]).sum(1).mean().neg().backward()
+                (self._logits(x[users], *weights).log_softmax(1) * hits[users]).sum(1).mean().neg().backward()
             optimizer.step()
-        self.inner.copy_(inner.detach())
-        self.outer.copy_(outer.detach())
+        self.linear, self.inner, self.outer = (each.detach() for each in weights)
+
+
+def _softmax_regression(x: Tensor, hits: Tensor) -> Tensor:
+    """Newton's method. The first weight is all but free, so that few hits leave the first feature's order."""
+    counts = hits.sum(1, keepdim=True)
+    penalties = x.new_full(x.shape[2:], PENALTY * float(counts.mean()))
+    penalties[0] /= 10
+
+    def loss(weights: Tensor) -> Tensor:
+        return penalties @ weights.square() / 2 - ((x @ weights).log_softmax(1) * hits).sum()
+
+    weights = x.new_zeros(x.shape[2])
+    for _ in range(6):
+        chances = (x @ weights).softmax(1)
+        centred, expected = (x - chances[:, None] @ x).flatten(0, 1), (chances * counts).view(-1, 1)
+        hessian = centred.T @ (centred * expected) + penalties.diag()
+        step = torch.linalg.solve(hessian, hits.flatten() @ centred - penalties * weights)
+        weights = min((weights + share * step for share in (1, 0.3, 0.05, 0)), key=lambda each: float(loss(each)))
+    return weights

@@ -92,8 +92,11 @@ class MaskCF(Generative):
         report(1 - self.settings.mask_rate, x)
         return self.predict(x)
 
-    def as_probabilities(self, scores: Tensor) -> Tensor:
-        return scores.copy_(scores.softmax(1))
+    def as_probabilities(self, scores: Tensor, histories: Rows) -> Tensor:
+        """The chance of each item among those that a history lacks, times about as many as it is missing."""
+        chances = torch.softmax(scores, 1, out=scores)
+        lacking = (1 - histories.row_sums(chances[histories.users, histories.items])).clamp_(min=1e-3)
+        return chances.mul_(((histories.sizes + 1) / lacking)[:, None])
 
     @property
     def inference(self) -> str:

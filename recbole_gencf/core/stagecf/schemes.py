@@ -122,7 +122,7 @@ class StageCF(BurnDown):
     def unused_parts(self) -> tuple[str, ...]:
         return (*DECAY_PARTS, "step_rate") if self.in_one_pass else ()
 
-    def as_probabilities(self, scores: Tensor) -> Tensor:
+    def as_probabilities(self, scores: Tensor, histories: Rows) -> Tensor:
         if not self.scheme.logits:
             return scores
         return scores.sigmoid_() if self.in_one_pass else scores.div_(self.settings.n_stages)

@@ -99,4 +99,4 @@ def scorer(model: StageCF) -> Scorer:
 
 
 SOURCES = definition, schemes, decays, gains, item_graph, network
-register(Shortcuts(StageCF, loss, scorer, calls=(), sources=SOURCES, checksum="824ae01f"))
+register(Shortcuts(StageCF, loss, scorer, calls=(), sources=SOURCES, checksum="9f38df22"))
