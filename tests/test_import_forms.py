@@ -74,6 +74,8 @@ SAME = {
     "a spreadsheet's days": with_times(45324, 45342, 45353).replace("timestamp", "OrderDate"),
     "a date and a time of day": "user,item,rating,Order date,Order time\n007,10,3.5,2024-02-02,\n"
     "7,zoë,4,2024-02-20,1:00+01:00\n7,10,1,2024-03-01,23:00-01:00\n",
+    "full-width digits": CLEAN.replace("3.5", "\uff13.\uff15"),
+    "thin spaces": with_times("1\u202f706\u202f832\u202f000", "1\xa0708\xa0387\xa0200", 1709337600),
     "compact dates": with_times(20240202, 20240220, 20240302),
     "day first": with_times("02.02.24", "20.02.24", "02.03.24"),
     "month first": with_times("2/2/2024 12:00 AM", "2/20/2024 0:00", "3/2/2024"),
@@ -268,6 +270,7 @@ def test_the_message_names_a_flag_that_works(run, content, message, options, fir
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", {}, r"old Excel \(.xls\)"),
         (b"\x93NUMPY\x01\x00", {}, r"NumPy array \(.npy\)"),
         ("user,item\n1,a\nitem,user\nb,2\n", {}, "header comes again"),
+        ("user,item,rating\n1,2,\u0665\n", {}, "as a number"),
         (pickle.dumps([1, 2]), {}, "pickle"),
         ("<!DOCTYPE html>\n<p>Sign in, please</p>", {}, "HTML"),
         ("user,item,item\n1,2,3\n", {"item_col": "item"}, "2 columns are named"),

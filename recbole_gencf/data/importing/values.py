@@ -16,7 +16,7 @@ from recbole_gencf.errors import UserError
 _GAPS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "?"]
 _UNDONE = "(return|refund|cancell?)(ed)?|disliked?|remove.?from.?cart"
 _NO = r"f(alse)?|no?|neg(ative)?|\D*0[0.,]*\D*|\D*[-" "\u2212" r"(]\D*[\d.,]+\D*|[\d.,]+-"
-NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 _TIME = (
     r"^(?P<day>.*?)(?:[ T,]+(?P<clock>\d\d?:\d\d)(?::(?P<seconds>[0-6]\d(?:[.,]\d+)?))?"
     r"(?P<half>\s?[AaPp][Mm])? ?(?:Z|UTC|GMT)?(?P<zone> ?[-+]\d\d?(?::?\d\d)?)?(?P<year> \d{4})?)?$"
@@ -63,7 +63,7 @@ def read_times(values: pd.Series, options: ReadOptions, notes: Notes) -> np.ndar
             return _seconds(moments)
     codes, texts = _spellings(values)
     advice = "as a time. Mend it, give a pattern such as --date_format='%d/%m/%Y %H:%M', or pass --time_col=none"
-    are_numbers = texts.dropna()[:1000].str.fullmatch(r"-?[\d,\s\xa0]*\.?\d*([eE]\+?\d+)?|\d+(\.\d{3})+(,\d+)?")
+    are_numbers = texts.dropna()[:1000].str.fullmatch(r"-?[\d,\s]*\.?\d*([eE]\+?\d+)?|\d+(\.\d{3})+(,\d+)?")
     if not pattern and 2 * are_numbers.sum() >= len(are_numbers):
         return _numbers_as_times(_spread(_numbers(texts, options), codes, texts, advice), values.name, notes)
     return _spread(_seconds(texts, pattern) if pattern else _dates(texts, options), codes, texts, advice)
@@ -96,7 +96,7 @@ def _plain_numbers(values: pd.Series) -> np.ndarray | None:
 def _spellings(values: pd.Series) -> tuple[np.ndarray, pd.Series]:
     """Each row's number among the distinct texts, and those texts, of which `NA` and its like are missing."""
     codes, distinct = pd.factorize(values.astype("string[pyarrow]"))
-    texts = pd.Series(distinct, name=values.name).str.strip()
+    texts = pd.Series(distinct, name=values.name).str.normalize("NFKC").str.strip()  # full-width digits, thin spaces
     return codes, texts.mask(texts.str.lower().isin(_GAPS))
 
 
@@ -122,7 +122,7 @@ def _numbers(texts: pd.Series, options: ReadOptions) -> np.ndarray:
                 f"The comma in {marked.iloc[0]!r}, in the column {texts.name!r}, could mark decimals or thousands. "
                 "Pass --decimal=comma or --decimal=point."
             )
-    mark, group = (",", "[. '\u00a0\u202f]") if is_comma else (".", "[, '\u00a0\u202f]")
+    mark, group = (",", "[. ']") if is_comma else (".", "[, ']")
     grouped = texts.str.fullmatch(rf"-?\d{{1,3}}({group}\d{{3}})+([{mark}]\d+)?", na=False)
     return _as_floats(texts.mask(grouped, texts.str.replace(group, "", regex=True)).str.replace(mark, "."))
 
@@ -156,7 +156,7 @@ def _seconds(times: pd.Series, pattern: str = "mixed") -> np.ndarray:
 
 def _dates(texts: pd.Series, options: ReadOptions) -> np.ndarray:
     """Days and minutes are read apart: millions of times have only thousands of each, so any spelling is fast."""
-    parts = pc.extract_regex(pa.array(texts.str.replace("\u202f", " ")), _TIME).flatten()
+    parts = pc.extract_regex(pa.array(texts), _TIME).flatten()
     day, clock, seconds, half, offset, year = (pd.Series(part, dtype="string[pyarrow]") for part in parts)
     day_of_row, days = pd.factorize(day + year, use_na_sentinel=False)
     clock_of_row, clocks = pd.factorize(clock + half + offset, use_na_sentinel=False)
