@@ -98,6 +98,16 @@ def test_a_visit_adds_to_a_known_history(model, rated):
     assert_frame_equal(rated.recommend("u0", visit), expected)
 
 
+def test_rows_with_a_gap_are_mentioned_and_take_back_no_like(rated):
+    visit = pd.DataFrame({"user_id": "u0", "item_id": [min(OWN), None, LOW[0]], "rating": [None, 5, 1]})
+    with pytest.warns(UserWarning) as caught:
+        assert_frame_equal(rated.recommend("u0", visit), rated.recommend("u0"))
+    assert [str(each.message) for each in caught] == [
+        "Skipped 1 row with no user or no item.",
+        "Found no rating in 1 row.",
+    ]
+
+
 def test_unknown_and_empty_input_is_visible(model):
     with pytest.raises(UserError, match="'nobody'"):
         model.recommend(["u0", "nobody"])
@@ -262,3 +272,14 @@ def test_a_contribution_is_what_the_score_loses_without_the_item(name, monkeypat
         [top] = model.explain(row.user_id, row.item_id, k=1).itertuples()
         assert row.because_id == top.item_id if top.contribution > 0 else pd.isna(row.because_id)
     assert model.recommend("nobody", unknown_users="empty", explain=True)["because_id"].isna().all()
+
+
+def test_of_a_long_history_only_the_most_similar_items_are_tried(model, monkeypatch):
+    visit = {"u0": ITEMS[15::4]}
+    every, listed = model.explain("u0", LOW[0], k=999, histories=visit), model.recommend("u0", visit, explain=True)
+    monkeypatch.setattr(explaining, "SHORTLIST", 10)
+    found = model.explain("u0", LOW[0], k=10, histories=visit)
+    assert_frame_equal(found, every[every["item_id"].isin(OWN)].reset_index(drop=True), atol=1e-5)
+    assert_frame_equal(model.explain("u0", LOW[0], k=999, histories=visit), every)
+    monkeypatch.setattr(explaining, "SHORTLIST", 1)
+    assert model.recommend("u0", visit, explain=True)["because_id"].nunique() == 1 < listed["because_id"].nunique()

@@ -47,7 +47,8 @@ def test_parquet_keeps_the_types_of_ids():
     assert (found["user_id"].dtype, found["item_id"].map(type).unique()) == ("int64", str)
 
 
-@pytest.mark.parametrize("text", ["\ufeff{}\r\n{}\r\n", '"{}",\n\n {};;'])
+@pytest.mark.parametrize("text", ["\ufeff{}\r\n{}\r\n", '"{}",\n\n {};;', "Item ID\n{}\n{}"])
+@pytest.mark.filterwarnings("error")
 def test_a_list_of_ids_comes_from_a_file_or_a_pipe(model, text):
     content = text.format(*UNSEEN).encode()
     Path("deny.txt").write_bytes(content)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -16,7 +17,9 @@ from recbole_gencf.data.likes import LikeRule
 from recbole_gencf.data.options import AUTO, ReadOptions
 from recbole_gencf.errors import UserError
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.serving.ids import id_list, is_bare
+from recbole_gencf.serving.ids import id_list, is_bare, warn
+
+_ROWS_LOST = re.compile("with no user or no item|no rating in")  # the reader's notes that a caller must hear
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,8 @@ def read_events(source: Any, rule: LikeRule, options: ReadOptions = AUTO, with_t
     from recbole_gencf.data.interactions import read_histories  # slow to import
 
     found = read_histories(source, rule, options, with_times)
+    for note in filter(_ROWS_LOST.search, found.notes):
+        warn(note)
     table, typed = found.table, not isinstance(source, str | PathLike)
     users, items = (
         IdColumn(ids.index.get_indexer(table[name]), ids.index.tolist(), ids.tolist() if typed else None)
@@ -109,6 +114,8 @@ def read_events(source: Any, rule: LikeRule, options: ReadOptions = AUTO, with_t
     )
     by_rating = LikeRule({name: interval for name, interval in rule.intervals.items() if name == "rating"})
     rated_low = ~by_rating.keeps(table.drop(columns=["label", "quantity"], errors="ignore"))
+    if "rating" in table:
+        rated_low &= table["rating"].notna().to_numpy()
     times = table["timestamp"].to_numpy(float) if with_times and "timestamp" in table else None
     return Events(users, items, rule.keeps(table), rated_low, found.titles, times)
 

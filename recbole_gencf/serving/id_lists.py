@@ -19,6 +19,8 @@ def listed_ids(text: str | None, known: list[Any], encoding: str | None = None) 
     if file is not None and (file.exists() or ids[0] not in names):
         lines = enumerate(map(str.strip, _lines(file, encoding)), 1)
         ids = [line if line in names else _cell(line, names, f"Line {number} of {file}") for number, line in lines]
+        if ids[0] not in names and re.fullmatch(r"(user|item)[ _]?(id)?", ids[0], re.IGNORECASE):
+            del ids[0]  # a header
     return [each for each in ids if each]
 
 

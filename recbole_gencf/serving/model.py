@@ -183,7 +183,8 @@ class TrainedModel:
     def explain(self, user: Any, item: Any, k: int = 5, *, histories: Any = None) -> pd.DataFrame:
         """The `k` items of the user's history that add most to the score of `item`, as item_id and contribution.
 
-        A contribution is what the score loses when that one item is left out. `histories` is as in `score`.
+        A contribution is what the score loses when that one item is left out. Of a long history, the 100 items most
+        like `item` are tried, or `k` if that is more. `histories` is as in `score`.
 
         Example:
             model.explain(196, 100)

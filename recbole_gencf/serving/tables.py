@@ -73,7 +73,8 @@ class Tables:
             yield frame(columns | self._item_columns("similar_id", found[cells], score=scores[cells]))
 
     def explanation(self, history: Rows, item: int, k: int) -> pd.DataFrame:
-        lost = contributions(self.scorer, history, torch.tensor([[item]], device=history.device))[:, 0].cpu().numpy()
+        wanted = torch.tensor([[item]], device=history.device)
+        lost = contributions(self.scorer, history, wanted, at_least=k)[:, 0].cpu().numpy()
         best = (-lost).argsort(kind="stable")[:k]
         return frame(self._item_columns("item_id", history.items.cpu().numpy()[best], contribution=lost[best]))
 
