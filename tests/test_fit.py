@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import torch
-from support import SMALL, command, communities, small, train
+from examples import run_examples
+from support import ROOT, SMALL, command, communities, small, train
 
 import recbole_gencf
 from recbole_gencf import UserError
@@ -184,3 +185,10 @@ def test_a_results_settings_repeat_the_run(toy):
     first = train(seed=7)
     Path("again.yaml").write_text(pd.Series(first["settings"] | {"data_path": "dataset"}).to_json())
     assert command("train", config_files="again.yaml")["test_result"] == first["test_result"]
+
+
+@pytest.mark.slow
+def test_the_manuals_examples_run(ratings, monkeypatch):
+    ratings.to_csv("ratings.csv", index=False)
+    run_examples((ROOT / "docs/training.md").read_text(encoding="utf-8"), monkeypatch)
+    assert recbole_gencf.load("my-model").result.model == "GuidedMaskCF"

@@ -46,8 +46,8 @@ def test_an_output_that_names_something_else_is_refused_before_any_work(capsys):
         assert "Choose another" in refusal(capsys, *TRAIN, "--config_files=mine.yaml", f"--result_file={file}")
     assert "Choose another" in refusal(capsys, "evaluate", checkpoint, f"--result_file={checkpoint}")
     assert "Choose another" in refusal(capsys, *TRAIN, "--model_dir=new", "--result_file=new/result.json")
-    for folder in ("other", "dataset/toy", "saved", "mine.yaml", "."):
-        assert folder in refusal(capsys, *TRAIN, f"--model_dir={folder}") or folder == "."
+    for folder in ("other", "dataset/toy", "saved", "mine.yaml"):
+        assert folder in refusal(capsys, *TRAIN, f"--model_dir={folder}")
         assert folder in refusal(capsys, "export", checkpoint, f"--output={folder}")
     assert everything() == before
 

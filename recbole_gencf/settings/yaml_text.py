@@ -1,8 +1,10 @@
 """Settings as YAML, from files and from the command line. Nothing is evaluated as Python."""
 
+import copy
 import os
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -70,10 +72,15 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^None$"), "N
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
+@lru_cache(maxsize=64)  # the same property files are read for every run and trial
+def _parsed(text: str | bytes) -> Any:
+    return yaml.load(text, _Loader)
+
+
 def _load(text: str | bytes, source: object) -> Any:
     try:
         _check(_Extent(len(text), 0, 0))
-        return yaml.load(text, _Loader)
+        return copy.deepcopy(_parsed(text))
     except _PastLimit as limit:
         raise UserError(f"{source} {limit}.") from None
 

@@ -136,9 +136,9 @@ class Request:
     def check_keys(self, configs: list[Config], keys: Iterable[str]) -> None:
         """Refuse those of `keys` that no model has, and the near misses in files and in `model_settings`."""
         refuse_unknown(configs, keys, self.arguments)
-        for config in configs:
-            for name in lineage(config.model_class):
-                refuse_unknown([config], (self.given.get("model_settings") or {}).get(name, {}))
+        by_model = self.given.get("model_settings") or {}
+        for config in configs if by_model else ():
+            refuse_unknown([config], [key for name in lineage(config.model_class) for key in by_model.get(name, {})])
         # A file may serve several models, and hold notes of its own.
         known = {key for config in configs for key in known_keys(config)}
         if strange := merged(*self.files).keys() - known - (self.stored or {}).keys():
