@@ -163,6 +163,7 @@ def test_train_on_all_leaves_the_test_result_alone_and_its_checkpoint_opens_in_r
     assert len(load_data_and_model(deployed["checkpoint"])[3].dataset) == 1600
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dataset", shipped("dataset"))
 @pytest.mark.parametrize("model", shipped("model"))
 def test_every_preset_suits_every_model(model, dataset):

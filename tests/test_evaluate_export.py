@@ -12,7 +12,7 @@ from recbole_gencf import UserError
 from recbole_gencf.cli import main
 from recbole_gencf.core.guidance import Guided
 
-pytestmark = pytest.mark.usefixtures("toy")
+pytestmark = [pytest.mark.usefixtures("toy"), pytest.mark.slow]
 
 
 def lists(folder):

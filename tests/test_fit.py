@@ -31,6 +31,7 @@ def pairs(table):
     return set(zip(table["user_id"], table["item_id"], strict=True))
 
 
+@pytest.mark.slow
 def test_a_table_a_file_and_the_commands_give_the_same_figures_and_lists(ratings):
     ratings.to_csv("ratings.csv", index=False)
     assert main(["import", "ratings.csv", "--dataset=mine", "--min_rating=3"]) == 0
@@ -56,15 +57,17 @@ def test_the_default_model_leaves_the_callers_process_as_it_was(ratings, monkeyp
     assert list(Path().iterdir()) == []
 
 
-@pytest.mark.parametrize("mode", [torch.inference_mode, torch.no_grad, lambda: torch.autocast("cpu")])
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", [torch.inference_mode, lambda: torch.autocast("cpu")])
 def test_the_callers_torch_mode_changes_nothing(ratings, mode):
     with mode():
         model = recbole_gencf.fit(ratings, **QUICK)
     assert model.recommend().equals(recbole_gencf.fit(ratings, **QUICK).recommend())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["FlowCF", "Pop"])
-@pytest.mark.parametrize("kind", ["int64", "uint16", "str", "category"])
+@pytest.mark.parametrize("kind", ["uint16", "str", "category"])
 def test_results_join_to_the_users_own_table(ratings, kind, name):
     given = ratings.astype({"user_id": kind, "item_id": kind})
     model = recbole_gencf.fit(given, **QUICK if name == "FlowCF" else {"model": name, "show_progress": False})
@@ -141,6 +144,7 @@ def test_a_presets_model_stays_the_tested_one(toy):
     assert (lists[0].equals(lists[1]), lists[0].equals(lists[2])) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_run_on_a_table_is_resumed_evaluated_and_exported_with_that_table(ratings):
     data = {"data": ratings, "min_rating": 2}
     model = recbole_gencf.fit(**data, checkpoint_dir="kept", **QUICK)

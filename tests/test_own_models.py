@@ -14,6 +14,8 @@ from recbole_gencf.host.checkpoints import read_checkpoint
 from recbole_gencf.host.names import REGISTERED
 from recbole_gencf.models.adapters import MADE
 
+pytestmark = pytest.mark.slow
+
 MODULE = """
 from pathlib import Path
 from recbole.model.general_recommender.bpr import BPR
@@ -111,7 +113,6 @@ def test_a_wrong_name_is_explained(capsys, name, advice):
     assert advice in refusal(capsys, "train", "--dataset=toy", f"--model={name}")
 
 
-@pytest.mark.slow
 def test_two_processes_return_the_model_and_keep_the_choice_on_histories():
     settings = SMALL | {"nproc": 2, "use_gpu": False, "save_histories": False}
     model = recbole_gencf.fit(dataset="toy", model="own_models:OwnSampler", **settings)

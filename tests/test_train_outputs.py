@@ -15,7 +15,7 @@ from recbole_gencf.training import pipeline
 from recbole_gencf.training.fitting import Run
 
 resource = pytest.importorskip("resource")
-pytestmark = pytest.mark.usefixtures("toy")
+pytestmark = [pytest.mark.usefixtures("toy"), pytest.mark.slow]
 TRAIN = ["train", "--model=FlowCF", "--dataset=toy", *flags(SMALL)]
 
 

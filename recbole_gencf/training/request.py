@@ -28,8 +28,16 @@ ConfigFiles = str | os.PathLike | Sequence[str | os.PathLike] | None
 
 # What the models of one comparison must share.
 PROTOCOL = {"dataset", "data_path", *keys_affecting("rows", "split", "metrics")} - {"eval_batch_size"}
-# RecBole works these out anew in each process. Given a local_rank, it would wait for other processes.
-OF_THE_PROCESS = {"device", "local_rank", "single_spec", "world_size"}
+# RecBole works these out for each run. Given a local_rank, it would wait for other processes.
+DERIVED = {
+    "device",
+    "local_rank",
+    "single_spec",
+    "world_size",
+    "MODEL_TYPE",
+    "valid_neg_sample_args",
+    "test_neg_sample_args",
+}
 
 
 @dataclass(frozen=True)
@@ -124,7 +132,7 @@ class Request:
         own = {} if self.stored else _own_settings(model_class, below, given)
         settings = plain(merged(below, own, *self._layers())) | {"model": model_class.__name__, "dataset": dataset}
         check_values(settings, [*own, *given])
-        settings = {key: value for key, value in settings.items() if key not in OF_THE_PROCESS}
+        settings = {key: value for key, value in settings.items() if key not in DERIVED}
         config = literal_config(model_class, dataset, settings)
         if not self.models:
             self.check_keys([config], self.typed)
@@ -141,7 +149,7 @@ class Request:
             refuse_unknown([config], [key for name in lineage(config.model_class) for key in by_model.get(name, {})])
         # A file may serve several models, and hold notes of its own.
         known = {key for config in configs for key in known_keys(config)}
-        if strange := merged(*self.files).keys() - known - (self.stored or {}).keys():
+        if strange := merged(*self.files).keys() - known - DERIVED - (self.stored or {}).keys():
             strange -= {key for file in shipped("model").values() for key in read_yaml(file)}
         for key in sorted(strange):
             match = nearest(key, known, cutoff=0.85)

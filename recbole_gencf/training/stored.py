@@ -12,7 +12,7 @@ from recbole_gencf.settings.model_names import names_a_class, short_name
 from recbole_gencf.settings.options import OPTIONS
 from recbole_gencf.settings.yaml_text import plain
 from recbole_gencf.training.model_choice import recbole_class
-from recbole_gencf.training.request import OF_THE_PROCESS, Request
+from recbole_gencf.training.request import DERIVED, Request
 from recbole_gencf.training.sources import IN_MEMORY
 
 
@@ -31,7 +31,7 @@ def with_checkpoint(request: Request, file: Path) -> Request:
         raise UserError(f"{file} was trained on the data set {config['dataset']!r}. Give no data with it.")
     # RecBole's own entry points know none of these, and learn from the training rows alone.
     delivery = {key: OPTIONS[key].default for key in ("nproc", "save_histories")} | {"train_on_all": False}
-    stored = {key: value for key, value in config.final_config_dict.items() if key not in (*OF_THE_PROCESS, "worker")}
+    stored = {key: value for key, value in config.final_config_dict.items() if key not in (*DERIVED, "worker")}
     stored["data_path"] = str(Path(config["data_path"]).parent)
     if config["train_neg_sample_args"]["distribution"] == "none":  # RecBole writes this form, and reads only None
         stored["train_neg_sample_args"] = None
