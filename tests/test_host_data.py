@@ -62,6 +62,16 @@ def test_repeats_can_be_right_answers():
     assert command("train", model="ItemKNN", dataset="t", **settings)["test_result"]["recall@5"] > 0.5
 
 
+@pytest.mark.parametrize(("separator", "encoding"), [("\t", "utf-8-sig"), ("::", "utf-16"), (",", "cp1252")])
+def test_a_file_of_many_blocks_is_read_whole(separator, encoding, monkeypatch):
+    monkeypatch.setattr("recbole_gencf.data.limits.MAX_LINE", 64)
+    rows = [(f"Zoë{user}", item, "5", str(day)) for user in range(20) for day, item in enumerate(["NA", '"', "é"])]
+    Path("dataset/t").mkdir(parents=True)
+    Path("dataset/t/t.inter").write_text("\n".join(map(separator.join, [HEADER.split(), *rows])), encoding=encoding)
+    parts = split_of(None, field_separator=separator, encoding=encoding)
+    assert parts == [[row[:2] for row in rows[day::3]] for day in range(3)]
+
+
 def test_pop_counts_rows(toy):
     config = literal_config("Pop", "toy", {})
     train_data = steps.build_loaders(config, steps.split_dataset(config, steps.read_dataset(config)))[0]

@@ -1,8 +1,11 @@
 """A RecBole `Config` from settings that are taken literally."""
 
 import copy
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+import yaml
 from recbole.config import Config
 from recbole.utils import ModelType
 from recbole.utils.argument_list import dataset_arguments
@@ -24,6 +27,12 @@ def uses_own_parts(config: Any) -> bool:
     return DATA_VERSION_KEY in config
 
 
+@cache
+def _property_file(file: str, loader: Any) -> dict[str, Any]:
+    """One of RecBole's own. Parsing them is most of the time that a `Config` takes."""
+    return yaml.load(Path(file).read_text(encoding="utf-8"), loader) or {}
+
+
 class LiteralConfig(Config):
     """The stock class reads `sys.argv`, and passes every string to `eval`."""
 
@@ -32,6 +41,11 @@ class LiteralConfig(Config):
 
     def _convert_config_dict(self, config_dict: dict[str, Any]) -> dict[str, Any]:
         return config_dict
+
+    def _update_internal_config_dict(self, file: str) -> dict[str, Any]:
+        defaults = copy.deepcopy(_property_file(file, self.yaml_loader))
+        self.internal_config_dict.update(defaults)
+        return defaults
 
     def _get_final_config_dict(self) -> dict[str, Any]:
         self.internal_config_dict[DATA_VERSION_KEY] = DATA_VERSION

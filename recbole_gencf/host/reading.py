@@ -14,17 +14,22 @@ from recbole_gencf.errors import UserError
 _TYPES = [kind.value for kind in FeatureType]
 
 
-class _Blocks(io.TextIOBase):
-    """Hands a file to pandas in blocks of lines that are within the limit, and adds them to `digest`."""
+class _CheckedLines(io.RawIOBase):
+    """A text file as UTF-8, for pandas. Its lines are within the limit, and are added to `digest` as they pass."""
 
     def __init__(self, text: IO[str], digest: Any) -> None:
-        self._blocks, self._digest = whole_lines(text, text.name), digest
+        self._blocks, self._digest, self._block = whole_lines(text, text.name), digest, io.BytesIO()
 
-    def read(self, size: int | None = -1) -> str:
-        block = next(self._blocks, "")
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._block.readinto(buffer):
+            return count
+        self._block = io.BytesIO(next(self._blocks, "").encode())
         if self._digest is not None:
-            self._digest.update(block.encode())
-        return block
+            self._digest.update(self._block.getvalue())
+        return self._block.readinto(buffer)
 
 
 def header_cells(file: str, separator: str, encoding: str | None) -> list[str]:
@@ -46,13 +51,12 @@ def read_columns(
         options = {"quoting": csv.QUOTE_NONE, "keep_default_na": False, "na_values": missing, "index_col": False}
     try:
         with open(file, encoding=encoding or "utf-8") as text:
-            blocks, fast = _Blocks(text, digest), len(separator) == 1
             table = pd.read_csv(
-                blocks if fast else io.StringIO("".join(iter(blocks.read, ""))),
+                io.BufferedReader(_CheckedLines(text, digest)),
                 sep=separator,
                 usecols=list(wanted),
                 dtype={cell: np.float64 if cell in numbers else str for cell in wanted},
-                engine="c" if fast else "python",
+                engine="c" if len(separator) == 1 else "python",
                 **options,
             ).rename(columns=wanted)
     except UserError:
