@@ -1,7 +1,5 @@
 """MaskCF: its definition against a sum written out by hand, and its shortcuts against the definition."""
 
-import math
-
 import pytest
 import torch
 from support import community_rows, core_model, random_rows
@@ -105,7 +103,17 @@ def test_the_temperature_falls_as_the_data_grows():
         )
 
     assert of(30, 10**6) == 0.25
-    assert of(10**5, 1000) == of(1000, 10**5) == pytest.approx(1 / (math.log(1000) - 1.7))
+    assert of(10**5, 1000) == of(1000, 10**5) == pytest.approx(0.1934, abs=1e-4)
+    assert of(10**6, 10**6) == 0.08
+
+
+def test_the_width_follows_the_catalogue_even_as_it_grows():
+    before = core_model(MaskCF, random_rows(30, 64))
+    grown, rows = MaskCF(65, before.settings), random_rows(30, 65)
+    grown.go_on_from(before)
+    grown.prepare(rows)
+    assert [model.network.vectors.shape[1] for model in (before, grown, MaskCF(9000, before.settings))] == [32, 64, 192]
+    assert_close(grown.scorer()(rows.where(rows.items < 64))[:, :64], before.scorer()(rows.columns(torch.arange(64))))
 
 
 def test_a_new_item_starts_among_the_items_of_its_users():

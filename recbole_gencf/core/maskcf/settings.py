@@ -11,7 +11,7 @@ from recbole_gencf.settings.rules import checked, optional, positive, rate, whol
 class MaskSettings(GenerativeSettings):
     INFERENCE_KEYS = ("shortcuts",)
 
-    embedding_size: int = checked(whole(1))
+    embedding_size: int | None = checked(optional(whole(1)))
     temperature: float | None = checked(optional(positive))
     mask_rate: float = checked(rate)
     sampled_items: int | None = checked(optional(whole(1)))

@@ -66,4 +66,4 @@ class TableScorer(Scorer):
         return sampled_product(self.profiles(histories), self.output, items)
 
 
-register(Shortcuts(MaskCF, loss, TableScorer, ("path",), sources=(definition,), checksum="8009af5f"))
+register(Shortcuts(MaskCF, loss, TableScorer, ("path",), sources=(definition,), checksum="2d1df1a2"))

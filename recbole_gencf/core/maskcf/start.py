@@ -16,7 +16,12 @@ SPREAD = 0.1  # the root mean square of the first vectors. Cosines ignore it, bu
 def default_temperature(train: Rows) -> float:
     """More users and items can tell finer tastes apart, and so bear a sharper softmax."""
     size = min(int(train.sizes.count_nonzero()), train.n_items)
-    return 1 / max(4, math.log(max(size, 1)) - 1.7)
+    return min(max(0.77 * max(size, 1) ** -0.2, 0.08), 0.25)
+
+
+def default_width(n_items: int) -> int:
+    """Past 192, twice the width takes over twice the time, and gains about 1%."""
+    return min(32 * math.ceil(n_items**0.5 / 8), 192)
 
 
 def spectral_start(train: Rows, width: int) -> Tensor:
