@@ -28,6 +28,7 @@ class FastDataset(Dataset):
     """
 
     inter_feat: Any
+    feat_name_list: list[str]
     file_size_list: list[int]
     digest: str  # of the bytes or the table that were read
     origin: Any  # what a cached copy was made from

@@ -90,7 +90,7 @@ class DataUnpickler(pickle.Unpickler):
             return self._enum_member
         if (found := self._known_class(module, name)) is None:
             raise Refused(path)
-        stand_in = type(name, (), {"__new__": lambda _, *args: self._instance(stand_in, path, args)})
+        stand_in: type = type(name, (), {"__new__": lambda _, *args: self._instance(stand_in, path, args)})
         self._real[stand_in], self._unused[stand_in] = found, path
         return stand_in
 
