@@ -49,7 +49,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path, help="a data set's NAME.inter; ratings of 4 or more are likes")
     parser.add_argument("models", nargs="+")
-    parser.add_argument("--shares", type=float, nargs="+", default=[0.1, 0.2, 0.5])
+    parser.add_argument("--shares", type=float, nargs="+", default=[0.2, 0.5])
     arguments = parser.parse_args()
     table = pd.read_csv(arguments.file, sep="\t").rename(columns=lambda cell: cell.partition(":")[0])
     likes = table[table["rating"] >= 4] if "rating" in table else table

@@ -130,7 +130,7 @@ def test_by_default_the_tested_weights_go_on_to_learn_from_all_rows(ratings, mon
     settings = QUICK | {"epochs": 10, "eval_step": 10}
     model = recbole_gencf.fit(ratings, **settings)
     tested, final = seen
-    assert (tested[:2], final[:2]) == ((1280, 10), (1600, 2))
+    assert (tested[:2], final[:2]) == ((1280, 10), (1600, 5))
     assert final[2].equal(tested[3])
     held_out = recbole_gencf.fit(ratings, train_on_all=False, **settings)
     assert model.result.test_result == held_out.result.test_result

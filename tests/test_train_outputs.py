@@ -38,13 +38,15 @@ def test_an_output_that_names_something_else_is_refused_before_any_work(capsys):
     checkpoint = train(model_dir="model")["checkpoint"]
     Path("mine.yaml").write_text("seed: 1")
     Path("link.json").symlink_to("dataset/toy/toy.inter")
+    Path("dataset/toy/toy.events").touch()
     Path("other").mkdir()
     for name in ("model.json", "weights.safetensors"):
         Path("other", name).write_text("{}")
     before = everything()
     for file in ("dataset/toy/toy.inter", "link.json", "mine.yaml", checkpoint, "model/model.json"):
         assert "Choose another" in refusal(capsys, *TRAIN, "--config_files=mine.yaml", f"--result_file={file}")
-    assert "Choose another" in refusal(capsys, "evaluate", checkpoint, f"--result_file={checkpoint}")
+    for file in (checkpoint, "dataset/toy/toy.events"):
+        assert "Choose another" in refusal(capsys, "evaluate", checkpoint, f"--result_file={file}")
     assert "Choose another" in refusal(capsys, *TRAIN, "--model_dir=new", "--result_file=new/result.json")
     for folder in ("other", "dataset/toy", "saved", "mine.yaml"):
         assert folder in refusal(capsys, *TRAIN, f"--model_dir={folder}")

@@ -80,7 +80,7 @@ def load(model_dir: Place, device: str = "cpu", model: str | type | None = None)
     """
     from recbole_gencf.serving.model import TrainedModel
 
-    return TrainedModel.load(model_dir, device, model)
+    return TrainedModel.load(Path(model_dir), device, model)
 
 
 def evaluate(
@@ -136,7 +136,7 @@ def evaluate(
 
             checkpoint = evaluation.Checkpoint(source, model, given_data(data, min_rating, options), device)
             if test is None:
-                figures = checkpoint.on_test_rows(settings)
+                figures = checkpoint.on_test_rows(settings, file)
                 write_result(file, figures)
                 return figures
             trained = checkpoint.as_trained_model(settings.pop("data_path", None))
@@ -187,5 +187,5 @@ def register(model_class: Model, properties: Place | None = None) -> Model:
     """
     from recbole_gencf.host.registry import register_model
 
-    register_model(model_class, properties)
+    register_model(model_class, optional_path(properties))
     return model_class

@@ -56,7 +56,7 @@ def _metric(name: str) -> Any:
 
 def known_keys(config: Config) -> set[str]:
     defaults = set(config.internal_config_dict)
-    if REGISTERED.get(config["model"]) is config.model_class:  # `model_settings` has joined its defaults, typos and all
+    if config.model_class in REGISTERED.values():  # `model_settings` has joined its defaults, typos and all
         defaults -= {key for own in (config["model_settings"] or {}).values() for key in own}
         defaults |= model_defaults(config.model_class).keys()
     keys = {"model", "dataset", *OPTIONS, *defaults}

@@ -9,6 +9,7 @@ from recbole.config import Config
 from recbole.utils import EvaluatorType
 
 from recbole_gencf.errors import UserError
+from recbole_gencf.files import check_output
 from recbole_gencf.host.config import changed
 from recbole_gencf.models.base import HistoryRecommender, interaction_rows
 from recbole_gencf.serving.model import TrainedModel
@@ -30,14 +31,16 @@ class Checkpoint:
     data: GivenData | None  # what `fit` was given
     device: str
 
-    def on_test_rows(self, settings: dict[str, Any]) -> dict[str, float]:
+    def on_test_rows(self, settings: dict[str, Any], result_file: Path | None) -> dict[str, float]:
         """The figures of `TrainedModel.evaluate`, from RecBole's evaluator on the run's own split."""
         request = self._request(settings)
         if (request.stored or {}).get("merged_parts") == 3:  # it has learned from the test rows
             if (request.stored or {}).get("refit"):
                 raise UserError(f"{self.file} has learned from its test rows, and its run kept no tested weights.")
-            return replace(self, file=first_checkpoint(request, self.file)).on_test_rows(settings)
-        run = Run.restored(_as_asked(request), Splits(self.data), self.file)
+            return replace(self, file=first_checkpoint(request, self.file)).on_test_rows(settings, result_file)
+        config = _as_asked(request)
+        check_output(result_file, config["data_path"])
+        run = Run.restored(config, Splits(self.data), self.file)
         if run.test_data is None:
             raise UserError("The run's split has no test rows. Give some with --test=FILE.")
         run.trainer.eval_collector.data_collect(run.train_data)  # the items' popularity

@@ -89,7 +89,8 @@ def seen_rows(run: Run) -> Rows:
     users, items = (pd.Index(ids) for ids in ids_of(dataset))
     liked, left_out = interaction_rows(dataset)[1 : dataset.user_num], _left_out(run)[1]
     pairs = torch.tensor(np.stack([users.get_indexer(left_out["user_id"]), items.get_indexer(left_out["item_id"])]))
-    return liked.union(Rows.from_pairs(*pairs[:, (pairs >= 0).all(0)], len(users), len(items)))
+    known = pairs[:, (pairs >= 0).all(0)]
+    return liked.union(Rows.from_pairs(known[0], known[1], len(users), len(items)))
 
 
 def _left_out(run: Run) -> tuple[LikeRule, pd.DataFrame]:

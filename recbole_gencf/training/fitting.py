@@ -21,7 +21,7 @@ from recbole_gencf.training.splits import Splits
 log = logging.getLogger(__name__)
 
 OnValidation = Callable[[int, float], None]
-FURTHER_SHARE = 0.2  # of the chosen epochs, to learn the held-out rows; docs/training.md has the measurement
+FURTHER_SHARE = 0.5  # of the chosen epochs, to learn the held-out rows; docs/training.md has the measurement
 
 
 class Run:

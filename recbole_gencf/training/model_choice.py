@@ -43,7 +43,7 @@ def reference(model: str | type) -> str:
     model_class: Any = model if names_a_class(model) else REGISTERED.get(str(model), model)
     if not isinstance(model_class, type):
         return str(model)
-    if MADE.get(model_class.__name__) is model_class:
+    if model_class in MADE.values():
         model_class = MADE[model_class.__name__].core_class
     return model_class.__name__ if _is_shipped(model_class) else f"{model_class.__module__}:{model_class.__name__}"
 

@@ -77,7 +77,7 @@ def _finish(job: Job, chosen: Run, so_far: dict[str, Any]) -> TrainedModel | Rec
         return RecBoleModel(result, final)
     beside = Path(result.checkpoint).with_suffix("") if result.checkpoint and job.model_beside_checkpoint else None
     folder = config["model_dir"] or beside
-    result = replace(result, model_dir=folder and str(Path(folder).absolute()))
+    result = replace(result, model_dir=str(Path(folder).absolute()) if folder else None)
     contents = contents_of(final, chosen.epochs, result, job.request.titles)
     so_far["model"] = model = TrainedModel(contents, config["device"])
     if folder and distributed.rank() == 0:
