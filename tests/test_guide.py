@@ -21,6 +21,7 @@ from recbole_gencf.core.guidance.signals import N_FEATURES, Signals
 from recbole_gencf.core.maskcf import MaskCF
 from recbole_gencf.core.saving import SavedForm, restored
 from recbole_gencf.host.checkpoints import read_checkpoint
+from recbole_gencf.ops import inverse
 from recbole_gencf.ops.rows import Rows
 
 
@@ -43,16 +44,24 @@ def with_any_reranker(model):
 
 def test_with_no_normalisation_the_ridge_is_ease():
     r = random_rows(60, 40)
-    fitted = fitted_guide(r, Filter(1, 0), 5, 2)
+    fitted = fitted_guide(r, Filter(1, 0, 0), 5, 2)
     fitted.fit_ridge(r, Ridge(2, 0, 0, 0))
-    assert_close(GuideScorer(fitted)(r)[0], r.dense() @ oracles.ease(r.dense(), 2 * r.dense().sum(0).mean()))
+    assert_close(
+        GuideScorer(fitted)(r)[0], r.dense() @ oracles.ease(r.dense(), 2 * r.dense().sum(0).mean()), atol=1e-3, rtol=0
+    )
+
+
+def test_inverting_by_halves(monkeypatch):
+    monkeypatch.setattr(inverse, "SMALL", 10)
+    matrix = item_graph(random_rows(60, 151).dense()) + 0.1 * torch.eye(151)
+    assert_close(inverse.positive_definite_inverse(matrix), matrix.inverse(), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("width", [3, 60])
 def test_each_item_keeps_its_nearest_neighbours(width, monkeypatch):
     monkeypatch.setattr(neighbours, "CHUNK_CELLS", 600)  # several blocks
     rows = random_rows(50, 60, torch.linspace(0, 0.3, 60))  # some items have no user, and many have few neighbours
-    fitted, graph = fitted_guide(rows, Filter(1, 0), width, 2), item_graph(rows.dense()).fill_diagonal_(0)
+    fitted, graph = fitted_guide(rows, Filter(1, 0, 0), width, 2), item_graph(rows.dense()).fill_diagonal_(0)
     weights = fitted.weights.float()
     assert_close(weights.sort(descending=True).values, graph.topk(width).values, atol=1e-3, rtol=0)
     assert_close(weights, graph.gather(1, fitted.neighbours.long()) * (weights > 0), atol=1e-3, rtol=0)
@@ -63,8 +72,8 @@ def test_the_filter_follows_its_formula():
     r, graph = few.dense(), item_graph(few.dense())
     values, vectors = (each[..., -4:] for each in torch.linalg.eigh(graph))
     scale, middle = r.sum(0) ** 0.3, graph.fill_diagonal_(0) + 2 * vectors * (1 - values) @ vectors.T
-    found = GuideScorer(fitted_guide(few, Filter(2, 0.3), 12, 4))(few)[0]
-    assert_close(found, r / scale @ middle * scale, atol=2e-3, rtol=0)
+    found = GuideScorer(fitted_guide(few, Filter(2, 0.3, 0.6), 12, 4))(few)[0]
+    assert_close(found, r / scale @ middle * scale**2, atol=2e-3, rtol=0)
 
 
 @pytest.mark.slow
@@ -85,7 +94,7 @@ def test_the_reranker_only_reorders_the_blends_best_unseen_items():
     model.finish(rows, None)
     network = model.base.scorer()(rows) / model.scales[0]
     blend = model.scorer()(rows)
-    assert_close(blend, (network + r @ model.guide.ridge / model.scales[1]) / 2)
+    assert_close(blend, (network + r @ model.guide.ridge.float() / model.scales[1]) / 2)
 
     reranked = with_any_reranker(model).scorer()(rows)
     before, after = (each.masked_fill(r > 0, -1e9)[:50].topk(100).indices for each in (blend, reranked))
@@ -110,7 +119,7 @@ def test_the_signals_follow_their_formulas_whoever_else_is_in_the_batch(monkeypa
 
     degrees, vectors, table = r.sum(0), model.guide.vectors.float(), model.network.vectors
     graph, cosines = item_graph(r).fill_diagonal_(0), torch.cosine_similarity(table[:, None], table, dim=2)
-    step, among = r / degrees**0.3 @ graph, cosines[items[:, :, None], items[:, None]]
+    step, among = r / degrees**0.1 @ graph, cosines[items[:, :, None], items[:, None]]
     shares = weights.square() / weights.square().mean(1, keepdim=True)
     expected = {
         "fine_filter": (r / degrees.sqrt() @ vectors @ vectors.T * degrees.sqrt()).gather(1, items),

@@ -18,8 +18,8 @@ from recbole_gencf.ops.tensors import spans
 DEFAULT_WEIGHT = 0.5
 DEFAULT_RIDGE = Ridge(penalty=8, penalty_power=0.5, user_power=0.3, item_power=0.1)
 _RIDGE_AXES = ([0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128], [0, 0.5, 1], [0, 0.3, 0.6], [-0.1, 0, 0.1, 0.2, 0.3, 0.4])
-DEFAULT_FILTER = Filter(low_pass=0.4, item_power=0.3)
-_FILTER_AXES = ([0, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2], [0, 0.1, 0.2, 0.3, 0.4, 0.5])
+DEFAULT_FILTER = Filter(low_pass=0.4, source_power=0.1, target_power=0.4)
+_FILTER_AXES = ([0, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2], [-0.3, -0.1, 0.1, 0.3, 0.5], [0, 0.1, 0.2, 0.3, 0.4, 0.5])
 DEPTH = 50
 # How many validation users must have a hit among their candidates. With fewer, the reranker only learns noise.
 USERS_TO_RERANK, USERS_FOR_HIDDEN_LAYER = 100, 1500

@@ -34,12 +34,13 @@ def migrate_guide(state: dict[str, Tensor], prefix: str) -> None:
         "guide.weights": weights if pruned else no_neighbours,
         "guide.values": degrees.new_zeros(rank),
         "guide.gains": degrees.new_zeros(rank),
-        "guide.scale": torch.ones_like(degrees),
+        "guide.source_scale": torch.ones_like(degrees),
+        "guide.target_scale": torch.ones_like(degrees),
         "reranker.scale": spread("scale", N_SCORES, _SIGNALS[: len(_SCORES)], 1),
         "reranker.mean": spread("mean", N_FEATURES, _SIGNALS, 0),
         "reranker.deviation": spread("deviation", N_FEATURES, _SIGNALS, 1),
         "reranker.inner": spread("inner", N_FEATURES + 1, [*_SIGNALS, N_FEATURES], 0),
         "reranker.linear": functional.pad(outer[-1:], (0, N_FEATURES - 1)),
-        "reranker.outer": outer[:-1].clone(),
+        "reranker.outer": functional.pad(outer[:-1, None], (N_FEATURES, 0)),
     }
     state.update({prefix + name: value for name, value in changes.items()})

@@ -12,18 +12,19 @@ from recbole_gencf.core.guidance.ridge import Ridge, gram_matrix, rescaled, solv
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.ops.tensors import block_cells, empty, product, spans
 
-DENSE_ITEMS = 4096  # up to this many items, the ridge is solved
+DENSE_ITEMS = 6400  # up to this many items, the ridge is solved
 
 
 @dataclass(frozen=True)
 class Filter:
-    """`r D^-p (S + a V (1 - L) V') D^p`, after GF-CF (Shen et al., 2021).
+    """`r D^-p (S + a V (1 - L) V') D^q`, after GF-CF (Shen et al., 2021).
 
     `S` holds each item's nearest neighbours in the item graph `R~' R~`, whose leading eigenpairs are `V` and `L`.
     """
 
     low_pass: float  # a
-    item_power: float  # p
+    source_power: float  # p
+    target_power: float  # q
 
 
 class Guide(Resizable):
@@ -35,15 +36,16 @@ class Guide(Resizable):
     vectors: Tensor  # [I, rank]: V
     values: Tensor  # [rank]: L
     gains: Tensor  # [rank]: a (1 - L)
-    scale: Tensor  # [I]: D^p
+    source_scale: Tensor  # [I]: D^-p
+    target_scale: Tensor  # [I]: D^q
     ridge: Tensor  # [source, target] on a small catalogue, and otherwise empty
 
     def __init__(self) -> None:
-        super().__init__("degrees", "neighbours", "weights", "vectors", "values", "gains", "scale", "ridge")
+        super().__init__(*Guide.__annotations__)
 
     @property
     def fitted(self) -> bool:
-        return self.scale.numel() > 0
+        return self.gains.numel() > 0
 
     def fit_graph(self, train: Rows, width: int, rank: int) -> None:
         graph = normalised(train)
@@ -53,10 +55,11 @@ class Guide(Resizable):
         self.weights, self.vectors = weights.half(), vectors.half()
 
     def set_filter(self, settings: Filter) -> None:
-        self.gains, self.scale = settings.low_pass * (1 - self.values), self.degrees**settings.item_power
+        self.gains = settings.low_pass * (1 - self.values)
+        self.source_scale, self.target_scale = self.degrees**-settings.source_power, self.degrees**settings.target_power
 
     def fit_ridge(self, train: Rows, ridge: Ridge) -> None:
-        self.ridge = rescaled(solve(gram_matrix(train, ridge.user_power), ridge), self.degrees, ridge)
+        self.ridge = rescaled(solve(gram_matrix(train, ridge.user_power), ridge), self.degrees, ridge).half()
 
 
 class GuideScorer:
@@ -64,16 +67,17 @@ class GuideScorer:
 
     def __init__(self, guide: Guide) -> None:
         self.guide, self.neighbours, self.weights = guide, guide.neighbours, guide.weights
-        self.vectors = guide.vectors.float()
+        self.vectors, self.ridge = guide.vectors.float(), guide.ridge.float()
 
     def __call__(self, histories: Rows) -> tuple[Tensor, Tensor]:
         """The guide's scores, and `r D^-p S`, which is one step along the graph. Both are `[B, I]`."""
         guide = self.guide
-        inputs = histories.with_values(histories.weights / guide.scale.index_select(0, histories.items))
+        inputs = histories.with_values(histories.weights * guide.source_scale.index_select(0, histories.items))
         step = self._step(inputs)
         if guide.ridge.numel():
-            return histories @ guide.ridge, step
-        return product((inputs @ self.vectors).mul_(guide.gains), self.vectors).add_(step).mul_(guide.scale), step
+            return histories @ self.ridge, step
+        low_pass = product((inputs @ self.vectors).mul_(guide.gains), self.vectors)
+        return low_pass.add_(step).mul_(guide.target_scale), step
 
     def _step(self, inputs: Rows) -> Tensor:
         scores = empty(len(inputs), inputs.n_items, inputs.device).zero_()

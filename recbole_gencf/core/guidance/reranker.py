@@ -10,7 +10,7 @@ PENALTY = 10.0  # on the squares of the linear weights, against a likelihood in 
 
 
 class Reranker(nn.Module):
-    """A linear function of the features, plus one hidden layer.
+    """A linear function of the features, plus one hidden layer of gated units, `tanh(inner x) * outer x`.
 
     The first `n_scores` features are scores, of any scale and sign, and the very first gives the order to improve on.
     The weights are buffers, out of the reach of the model's optimiser. They are zero until it is fitted.
@@ -25,7 +25,7 @@ class Reranker(nn.Module):
 
     def __init__(self, n_scores: int, n_features: int, width: int = 16) -> None:
         super().__init__()
-        shapes = {"scale": [n_scores], "inner": [width, n_features + 1], "outer": [width]}
+        shapes = {"scale": [n_scores], "inner": [width, n_features + 1], "outer": [width, n_features + 1]}
         for name, shape in (shapes | {key: [n_features] for key in ("mean", "deviation", "linear")}).items():
             self.register_buffer(name, torch.zeros(shape))
 
@@ -42,7 +42,8 @@ class Reranker(nn.Module):
 
     @staticmethod
     def _logits(x: Tensor, linear: Tensor, inner: Tensor, outer: Tensor) -> Tensor:
-        return x @ linear + tanh_(functional.linear(x, inner[:, :-1], inner[:, -1])) @ outer
+        gates, values = (functional.linear(x, each[:, :-1], each[:, -1]) for each in (inner, outer))
+        return x @ linear + (tanh_(gates) * values).sum(-1)
 
     def forward(self, features: Tensor) -> Tensor:
         """Logits `[B, C]` for `features [B, C, n_features]`."""

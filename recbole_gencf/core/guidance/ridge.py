@@ -7,6 +7,7 @@ from torch import Tensor
 
 from recbole_gencf.core.graph import normalised
 from recbole_gencf.core.guidance.neighbours import as_scipy
+from recbole_gencf.ops.inverse import positive_definite_inverse
 from recbole_gencf.ops.rows import Rows
 
 
@@ -31,7 +32,7 @@ def solve(gram: Tensor, ridge: Ridge) -> Tensor:
     diagonal = gram.diagonal().clamp(min=1e-3)
     system = gram.clone()
     system.diagonal().add_(ridge.penalty * diagonal.mean() * (diagonal / diagonal.mean()) ** ridge.penalty_power)
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(system.T)).T  # LAPACK wants columns; it is symmetric
+    inverse = positive_definite_inverse(system)
     return inverse.div_(-inverse.diagonal()).fill_diagonal_(0).contiguous()
 
 
