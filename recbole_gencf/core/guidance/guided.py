@@ -45,7 +45,8 @@ class Guided(Recommender):
     def __init_subclass__(cls) -> None:
         cls.base_class.refuse_parts_in(cls, "base_class")
         if "base_class" in vars(cls):
-            names = {"__module__": cls.__module__, "__qualname__": f"{cls.__qualname__}.Settings"}
+            names: dict[str, Any] = {"__module__": cls.__module__, "__qualname__": f"{cls.__qualname__}.Settings"}
+            names["INFERENCE_KEYS"] = (*cls.base_class.Settings.INFERENCE_KEYS, "guide_weight")
             cls.Settings = dataclass(frozen=True)(type("Settings", (cls.base_class.Settings, GuideSettings), names))
 
     def __init__(self, n_items: int, settings: Any) -> None:
