@@ -61,7 +61,7 @@ class MaskCF(Generative):
     def prepare(self, train: Rows) -> None:
         self.popularity.copy_(train.item_counts().clamp(min=1))
         if self.steps and isinstance(self.network, ItemTable):  # it goes on from another model
-            place_new_items(self.network.vectors.data, self.network.bias.data, train)
+            place_new_items(self.network, train)
         super().prepare(train)
 
     def initialise(self, train: Rows) -> None:

@@ -66,4 +66,4 @@ class TableScorer(Scorer):
         return sampled_product(self.profiles(histories), self.output, items)
 
 
-register(Shortcuts(MaskCF, loss, TableScorer, ("path",), sources=(definition,), checksum="2d1df1a2"))
+register(Shortcuts(MaskCF, loss, TableScorer, ("path",), sources=(definition,), checksum="ee58a382"))
