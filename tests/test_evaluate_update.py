@@ -118,3 +118,21 @@ def test_a_users_own_model_loads_only_if_they_name_it(tmp_path, monkeypatch):
     for wrong in (FlowCF, "FlowCF", "json:JSONDecoder"):
         with pytest.raises(UserError, match=r"not a FlowCF|does not descend"):
             TrainedModel.load("model", model=wrong)
+
+
+@pytest.mark.parametrize("name", ["MaskCF", "StageCF"])
+def test_a_new_item_with_one_row_does_not_flood_the_lists(name):
+    listed = served(trained_core(name, steps=30)).update({"u0": ["novelty"]}).recommend(k=3)
+    assert (listed["item_id"] == "novelty").sum() <= 2
+
+
+def test_an_item_that_comes_a_row_at_a_time_reaches_the_lists():
+    model = served(trained_core("MaskCF", steps=30))
+    for user in USERS[8:104:8]:
+        model = model.update({user: ["novelty"]})
+    assert set(model.recommend("u0", k=6)["item_id"]) == {*UNSEEN, "novelty"}
+
+
+def test_rows_that_the_model_has_change_nothing():
+    model = served()
+    assert_frame_equal(model.update({"u0": OWN}).recommend(), model.recommend())
