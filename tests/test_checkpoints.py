@@ -145,7 +145,6 @@ def test_a_module_that_only_the_file_names_is_not_imported(checkpoint, tmp_path,
     assert "unnamed" not in sys.modules
 
 
-@pytest.mark.skipif(torch.__version__ < (2, 6), reason="older torch has no safe default")
 @pytest.mark.filterwarnings("ignore:Detected pickle protocol")
 def test_the_users_own_torch_load_is_untouched(checkpoint):
     with pytest.raises(pickle.UnpicklingError):

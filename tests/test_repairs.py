@@ -1,4 +1,4 @@
-"""One test for each repair. RECBOLE_GENCF_SKIP_REPAIRS=NAME makes test_NAME fail wherever the fault is present."""
+"""One test for each repair. RECBOLE_GENCF_SKIP_REPAIRS=NAME makes test_NAME fail."""
 
 import json
 import os
@@ -84,7 +84,6 @@ def test_a_model_opens_the_checkpoint_of_its_pretraining():
     assert torch.equal(model.item_src_embedding.weight, load_data_and_model(file)[1].item_src_embedding.weight)
 
 
-@pytest.mark.skipif(torch.__version__ < (2, 6), reason="older torch needs no repair")
 def test_no_file_of_recbole_that_loads_a_checkpoint_is_missed():
     root = Path(dataset_module.__file__).parents[3]
     files = [file for file in root.glob("recbole/**/*.py") if b"torch.load(" in file.read_bytes()]
@@ -94,11 +93,6 @@ def test_no_file_of_recbole_that_loads_a_checkpoint_is_missed():
 
 def test_dok_update():
     assert run_recbole("LightGCN", "toy", config_dict=dict(BRIEF))["test_result"]["hit@10"] > 0
-
-
-def test_item_metrics():
-    result = run_recbole("Pop", "toy", config_dict=BRIEF | {"metrics": ["MRR", "ItemCoverage", "AveragePopularity"]})
-    assert 0 < result["test_result"]["itemcoverage@10"] < 1
 
 
 def test_pandas_3(toy):

@@ -83,7 +83,7 @@ def test_the_limits_hold_for_words_and_calls_and_spare_ordinary_aliases(capsys):
         ("--learner=sparse_adam", "adamw"),
         ("--encoding=foo", "utf-8"),
         ("--encoding=hex", "utf-8"),
-        ("--encoding=utf-16", "UTF-16"),
+        ("--encoding=utf-16", "BOM"),
         ("--model_settings=3", "mapping"),
         ("--model_settings.FlowCF.n_step=3", "'n_steps'"),
         ("--topk=[100000000]", "Lower topk"),

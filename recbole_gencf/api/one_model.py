@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from recbole_gencf.api.arguments import (
     Place,
@@ -20,8 +20,6 @@ from recbole_gencf.errors import UserError
 if TYPE_CHECKING:
     from recbole_gencf.serving.model import TrainedModel
     from recbole_gencf.training.request import ConfigFiles
-
-Model = TypeVar("Model", bound=type)
 
 
 def fit(
@@ -174,7 +172,7 @@ def export(
         return export_checkpoint(request, Path(checkpoint), optional_path(output))
 
 
-def register(model_class: Model, properties: Place | None = None) -> Model:
+def register[Model: type](model_class: Model, properties: Place | None = None) -> Model:
     """Make RecBole and our calls find a subclass of one of our models by its name. Also works as a decorator.
 
     Args:

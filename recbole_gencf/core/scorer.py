@@ -1,15 +1,13 @@
 """A model frozen for scoring, with whatever can be worked out once from its weights."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.ops.tensors import CHUNK_CELLS, empty, spans
-
-Module = TypeVar("Module", bound=nn.Module)
 
 
 class Scorer:
@@ -54,7 +52,7 @@ def _in_float32(call: Callable[[Rows, Tensor], Tensor], histories: Rows, tensor:
         return call(histories, tensor)
 
 
-def frozen(module: Module) -> Module:
+def frozen[Module: nn.Module](module: Module) -> Module:
     """A view of the module in eval mode, with no gradients. It shares the weights, and leaves the module as it is."""
     view = object.__new__(type(module))
     vars(view).update(

@@ -1,7 +1,7 @@
 """Choosing the device, and working as one of several processes. With one process, each function is trivial."""
 
 import os
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,8 +9,6 @@ from torch import distributed as dist
 
 from recbole_gencf.errors import UserError
 from recbole_gencf.host.config import changed
-
-T = TypeVar("T")
 
 
 def choose_device(config: Any, local_rank: int = 0) -> torch.device:
@@ -63,7 +61,7 @@ def own_share(values: Tensor) -> Tensor:
     return values.tensor_split(world_size())[rank()]
 
 
-def gather(value: T) -> list[T]:
+def gather[T](value: T) -> list[T]:
     """Every process's value, in order of rank."""
     values = [value] * world_size()
     if len(values) > 1:

@@ -4,12 +4,11 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import MISSING, dataclass, field, fields
 from numbers import Real
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self
 
 from recbole_gencf.errors import UserError, unknown
 
 Rule = Callable[[str, Any], Any]  # (key, value) to the value in its proper type, or a UserError
-S = TypeVar("S", bound="Settings")
 
 
 def _is_number(value: Any) -> bool:
@@ -85,12 +84,12 @@ class Settings:
         return {key.name: key.default for key in fields(cls) if key.default is not MISSING}
 
     @classmethod
-    def read(cls: type[S], values: Any) -> S:
+    def read(cls, values: Any) -> Self:
         """Take this class's keys from anything that can be indexed by name, such as RecBole's `Config`."""
         read = {}
         for key in fields(cls):
             if key.name not in values and key.default is MISSING:
                 raise UserError(f"The setting {key.name} has no value and no default.")
-            value = values[key.name] if key.name in values else key.default  # noqa: SIM401 (Config has no get)
+            value = values[key.name] if key.name in values else key.default
             read[key.name] = key.metadata["rule"](key.name, value) if "rule" in key.metadata else value
         return cls(**read)

@@ -6,7 +6,6 @@ import pickle
 import tempfile
 import warnings
 from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +44,6 @@ def search_on_ray(trials: Trials, address: str | None) -> None:
     if address is None:
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     with needs_extra("ray"):
-        if tuple(map(int, version("ray").split(".")[:2])) < (2, 43):
-            raise ImportError(f"Ray {version('ray')} is too old")
         ray, tune = import_module("ray"), import_module("ray.tune")
 
     class Proposals(tune.search.Searcher):  # type: ignore[name-defined]

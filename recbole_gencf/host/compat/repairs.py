@@ -1,10 +1,9 @@
-"""Every repair to RecBole. Each is applied only where its fault is present, and may be applied twice.
+"""Every repair to RecBole. Each may be applied twice.
 
 RECBOLE_GENCF_SKIP_REPAIRS names repairs to leave out, separated by commas, or is `all`.
 """
 
 import importlib
-import inspect
 import itertools
 import os
 import sys
@@ -20,7 +19,6 @@ import torch
 import wrapt
 from recbole.config import Config
 from recbole.data.dataset import Dataset
-from recbole.evaluator import Collector
 from recbole.trainer import hyper_tuning
 from scipy import sparse
 
@@ -45,8 +43,7 @@ def numpy_aliases() -> None:
     aliases = {"bool": np.bool_, "int": np.int_, "long": np.int_, "float": np.float64, "complex": np.complex128}
     for name, kind in (aliases | {"object": np.object_, "str": np.str_, "unicode": np.str_}).items():
         vars(np).setdefault(name, kind)
-    if "float_" not in vars(np):
-        around(Config, "compatibility_settings", lambda stock, config: None)
+    around(Config, "compatibility_settings", lambda stock, config: None)
 
 
 def ray_import() -> None:
@@ -54,8 +51,7 @@ def ray_import() -> None:
 
     def report(**metrics: float) -> None:
         if tune := sys.modules.get("ray.tune"):
-            takes_mapping = "metrics" in inspect.signature(tune.report).parameters
-            tune.report(metrics) if takes_mapping else tune.report(**metrics)
+            tune.report(metrics)
 
     stand_in = SimpleNamespace(tune=SimpleNamespace(report=report))
     sys.modules.setdefault("ray", stand_in)  # type: ignore[arg-type]
@@ -67,12 +63,12 @@ def ray_import() -> None:
 
 
 def kmeans_import() -> None:
-    """RecBole 1.2.0 imports `kmeans_pytorch` along with all its general models. Only LDiffRec uses it."""
+    """RecBole imports `kmeans_pytorch` along with all its general models. Only LDiffRec uses it."""
 
     def kmeans(*args: Any, **kwargs: Any) -> None:
         raise ImportError("LDiffRec needs a library that RecBole does not install: pip install kmeans-pytorch")
 
-    if recbole.__version__ == "1.2.0" and not find_spec("kmeans_pytorch"):
+    if not find_spec("kmeans_pytorch"):
         vars(stand_in_module("kmeans_pytorch"))["kmeans"] = kmeans
 
 
@@ -89,37 +85,20 @@ class _TorchForCheckpoints(wrapt.ObjectProxy):
 
 
 def checkpoint_loading() -> None:
-    """From 2.6, torch refuses RecBole's checkpoints. Ours also need their data found and checked, on any torch."""
+    """torch refuses RecBole's checkpoints. Ours also need their data found and checked."""
 
     def give_proxy(module: ModuleType) -> None:
         vars(module)["torch"] = _TorchForCheckpoints(torch)
 
-    if torch.__version__ >= "2.6":
-        for module in _READ_CHECKPOINTS:
-            wrapt.register_post_import_hook(give_proxy, module)
+    for module in _READ_CHECKPOINTS:
+        wrapt.register_post_import_hook(give_proxy, module)
     if quick_start := sys.modules.get("recbole.quick_start.quick_start"):
         replace(quick_start, "load_data_and_model", restore)
 
 
 def dok_update() -> None:
     """LightGCN, NGCF and others call a private method that SciPy 1.13 removed."""
-    if not hasattr(sparse.dok_matrix, "_update"):
-        sparse.dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
-
-
-def item_metrics() -> None:
-    """RecBole 1.2.1 calls `.cpu()` on the counts that ItemCoverage, AveragePopularity and others need."""
-
-    def get_data_struct(stock: Stock, collector: Collector) -> Any:
-        stored = collector.data_struct._data_dict
-        counts = {key: stored.pop(key) for key in list(stored) if not torch.is_tensor(stored[key])}
-        result = stock(collector)
-        stored.update(counts)
-        result._data_dict.update(counts)
-        return result
-
-    if recbole.__version__ == "1.2.1":
-        around(Collector, "get_data_struct", get_data_struct)
+    sparse.dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
 
 
 def pandas_3() -> None:
@@ -150,11 +129,10 @@ def pandas_3() -> None:
         with replaced(pd.Series, "agg", agg):
             return stock(*args, **kwargs)
 
-    if int(pd.__version__.partition(".")[0]) >= 3:
-        around(Dataset, "_load_feat", load_feat)
-        for method in ("_remap", "_normalize", "_discretization"):
-            around(Dataset, method, with_old_agg)
-        around(Dataset, "_fill_nan", fill_nan)
+    around(Dataset, "_load_feat", load_feat)
+    for method in ("_remap", "_normalize", "_discretization"):
+        around(Dataset, method, with_old_agg)
+    around(Dataset, "_fill_nan", fill_nan)
 
 
 def downloads() -> None:
@@ -245,7 +223,6 @@ REPAIRS = [
     kmeans_import,
     checkpoint_loading,
     dok_update,
-    item_metrics,
     pandas_3,
     downloads,
     unknown_model,
