@@ -23,7 +23,8 @@ class Benchmark:
         self.options, self.scratch, self.prepared = options, Path(scratch), {}
 
     def job(self, name, **arguments):
-        env = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}
+        env = os.environ | {"TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "1"}  # for the baselines and for our models alike
+        env["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent.parent), *filter(None, [env.get("PYTHONPATH")])])
         words = [sys.executable, "-m", "benchmarks.jobs", name, json.dumps(arguments)]
         start = time.perf_counter()
         done = subprocess.run(words, cwd=self.scratch, env=env, capture_output=True, text=True)
@@ -96,6 +97,15 @@ class Benchmark:
             yield data, f"{model}, tune", self.tune(data, model, 1)[0]
             yield data, f"{model}, recommend", self.recommend(result)
 
+    def paths(self):
+        """An epoch and a validation by the dense definition, by the shortcuts, and as the product chooses."""
+        for data, model in self.cases(["ml-1m", "gowalla"], ["FlowCF", "CFlowCF", "StageCF", "MaskCF"]):
+            yield (
+                data,
+                model,
+                self.job("paths", dataset=data, model=model, data_path=str(self.options.data_path), epochs=5),
+            )
+
     def stagecf(self):
         """Seconds for all users: StageCF's shortcuts beside its dense definition."""
         for data, model in self.cases(["gowalla"], ["StageCF"]):
@@ -137,7 +147,7 @@ def absolute(path):
 
 
 def main():
-    suites = ["epochs", "processes", "interfaces", "stagecf", "importing", "scale"]
+    suites = ["epochs", "processes", "interfaces", "paths", "stagecf", "importing", "scale"]
     epilog = "\n".join(f"{name}: {getattr(Benchmark, name).__doc__}" for name in suites)
     parser = argparse.ArgumentParser(description=__doc__, epilog=epilog, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--suites", nargs="+", choices=suites, default=suites)

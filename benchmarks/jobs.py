@@ -57,6 +57,23 @@ def run_recbole(model, dataset, settings, batches=None, test=True):
     return measured | {"aside": time.perf_counter() - start}
 
 
+def paths(dataset, model, data_path, epochs):
+    """A model's epoch and validation at its preset: by the definition, by the shortcuts, and as the product chooses."""
+    watch = Stopwatch()
+    import recbole_gencf
+    from recbole_gencf.core import generative
+
+    watch.training(model)
+    chooses, result = generative.dense_is_faster, {}
+    options = {"data_path": data_path, "epochs": epochs, "stopping_step": epochs, "show_progress": False}
+    for name in ("dense", "shortcut", "chosen"):
+        generative.dense_is_faster = chooses if name == "chosen" else lambda *_: False
+        watch.laps.clear()
+        recbole_gencf.fit(dataset=dataset, model=model, shortcuts=name != "dense", **options)
+        result |= {f"{name} {stage}": watch.stages()[stage] for stage in ("epoch", "validation")}
+    return result
+
+
 def dense_stagecf(dataset, data_path, users):
     """StageCF's shortcuts beside its definition, with equal weights. Each part is timed on a slice of the users."""
     import torch

@@ -14,7 +14,7 @@ from recbole_gencf.core import shortcuts
 from recbole_gencf.core.recommender import Recommender
 from recbole_gencf.core.scorer import Scorer, frozen
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.ops.tensors import CHUNK_CELLS, empty, has_bfloat16, spans
+from recbole_gencf.ops.tensors import batch_cells, dense_is_faster, empty, has_bfloat16, spans
 from recbole_gencf.settings.rules import Settings, checked, flag, number
 
 Report = Callable[[float, Tensor], Any]  # a sampler calls it with each time `t` and state `[B, I]` that it passes
@@ -86,7 +86,8 @@ class Generative(Recommender):
         shortcuts.announce(self)
 
     def loss(self, histories: Rows) -> Tensor:
-        shortcut = shortcuts.find(self, "training")
+        dense = dense_is_faster(len(histories) * self.n_items, self.steps)
+        shortcut = None if dense else shortcuts.find(self, "training")
         with _without_float16(histories.device):
             return shortcut(self, histories) if shortcut else self.dense_loss(histories.dense())
 
@@ -119,8 +120,8 @@ class Generative(Recommender):
 
     def in_tiles(self, sampler: Callable[[Tensor], Tensor], histories: Rows, out: Tensor) -> Tensor:
         """A random sampler turns a rounding error into another list, so its tiles are all padded to one shape."""
-        size, padded = max(1, CHUNK_CELLS // self.n_items), self.samples_at_random
-        size = min(size, 128) if padded else size
+        size, padded = max(1, batch_cells(out.device) // 4 // self.n_items), self.samples_at_random
+        size = min(size, 128 if out.is_cpu else 1024) if padded else size
         for users in spans(len(histories), size):
             x = histories[users].dense()
             out[users] = sampler(functional.pad(x, (0, 0, 0, size - len(x))) if padded else x)[: len(x)]

@@ -1,6 +1,6 @@
 """Batches of users, for training and for ranking all items, with no per-user work in Python."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from logging import getLogger
@@ -19,9 +19,10 @@ from recbole_gencf.host.parts import seeded, subset
 from recbole_gencf.host.patching import Stock
 from recbole_gencf.models.base import interaction_rows, training_batch_size
 from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.tensors import batch_cells, spans
 
 PHASES = ("train", "valid", "test")
-MIN_BATCH_SCORES = 2**25  # RecBole's default eval_batch_size would mean one user a batch
+RankingBatch = tuple[Interaction, tuple[Tensor, Tensor], Tensor, Tensor]  # users, their seen cells, their positives
 
 
 @dataclass
@@ -79,13 +80,22 @@ class RankingLoader(FullSortEvalDataLoader):
         return len(self._dataset) > 0
 
     def _init_batch_size_and_step(self) -> None:
-        self.step = max(max(self.config["eval_batch_size"], MIN_BATCH_SCORES) // self._dataset.item_num, 1)
+        """RecBole's default `eval_batch_size` would mean one user a batch."""
+        cells = max(self.config["eval_batch_size"], batch_cells(self.config["device"]))
+        self.step = max(cells // self._dataset.item_num, 1)
         self.set_batch_size(self.step * self._dataset.item_num)
 
-    def collate_fn(self, index: list[int]) -> tuple[Interaction, tuple[Tensor, Tensor], Tensor, Tensor]:
-        users = self.user_df[index[0] : index[-1] + 1]
-        history, positives = self.history[users[self.uid_field]], self.positives[users[self.uid_field]]
+    def collate_fn(self, index: list[int]) -> RankingBatch:
+        return self._batch(self.user_df[index[0] : index[-1] + 1], self.history, self.positives)
+
+    def _batch(self, users: Interaction, history: Rows, positives: Rows) -> RankingBatch:
+        history, positives = history[users[self.uid_field]], positives[users[self.uid_field]]
         return users, (history.users, history.items), positives.users, positives.items
+
+    def on(self, device: torch.device) -> "PlacedLoader":
+        """All the batches, cut on `device`."""
+        users, rows = self.user_df.to(device), (self.history.to(device), self.positives.to(device))
+        return PlacedLoader(self._dataset, [self._batch(users[part], *rows) for part in spans(len(users), self.step)])
 
     # RecBole's case_study, and users' code, read the stock loader's per-user tables.
     @cached_property
@@ -99,6 +109,22 @@ class RankingLoader(FullSortEvalDataLoader):
     @property
     def uid2items_num(self) -> np.ndarray:
         return self.positives.sizes.numpy()
+
+
+class PlacedLoader(FullSortEvalDataLoader):
+    """Ready batches, with as much of a loader as `Trainer.evaluate` reads."""
+
+    def __init__(self, dataset: Any, batches: list[RankingBatch]) -> None:
+        self._dataset, self.batches = dataset, batches
+
+    def __iter__(self) -> Iterator[RankingBatch]:
+        return iter(self.batches)
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __bool__(self) -> bool:
+        return True  # as for RankingLoader
 
 
 def _per_user(rows: Rows) -> np.ndarray:

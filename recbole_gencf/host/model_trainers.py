@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from recbole_gencf.host import distributed
+from recbole_gencf.host.loaders import PlacedLoader, RankingLoader
 from recbole_gencf.host.names import recbole_models
 from recbole_gencf.host.trainer import CheckpointingTrainer
 from recbole_gencf.models.base import HistoryRecommender, interaction_rows
@@ -39,6 +40,7 @@ class GenCFTrainer(CheckpointingTrainer):
     def __init__(self, config: Any, model: HistoryRecommender) -> None:
         super().__init__(config, model)
         self._buffer: Tensor | None = None  # for scores: fresh memory costs a quarter of the product
+        self._placed: tuple[RankingLoader, PlacedLoader] | None = None  # validation reads the same batches each epoch
         self._evaluated = model.core
         self._loss: nn.Module | None = None
         if distributed.world_size() > 1:
@@ -83,6 +85,10 @@ class GenCFTrainer(CheckpointingTrainer):
         return super()._finish(None) if valid_data is None else self._valid_epoch(valid_data)
 
     def _evaluate(self, eval_data: Any, show_progress: bool) -> dict[str, float]:
+        if type(eval_data) is RankingLoader:
+            if self._placed is None or self._placed[0] is not eval_data:
+                self._placed = eval_data, eval_data.on(self.device)
+            eval_data = self._placed[1]
         with self.model.scoring(self._evaluated):
             return super()._evaluate(eval_data, show_progress)
 

@@ -16,6 +16,7 @@ from recbole_gencf.core.scorer import Scorer
 from recbole_gencf.errors import UserError
 from recbole_gencf.models.provenance import Provenance
 from recbole_gencf.models.stepping import expect_step
+from recbole_gencf.ops.batch import Batch
 from recbole_gencf.ops.memory import require_memory
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.ops.tensors import CHUNK_CELLS, empty, spans
@@ -71,8 +72,8 @@ class HistoryRecommender(GeneralRecommender):
         needs = outline.memory_needs(self.n_users, training_batch_size(config, self.n_users))
         needs["Lower eval_batch_size"] = 4 * min(config["eval_batch_size"], self.n_users * self.n_items)
         require_memory(needs, config["device"])
-        self.core = self.core_class(histories.n_items, settings)
-        self.core.prepare(histories[1 : len(histories)])
+        self.core = self.core_class(histories.n_items, settings).to(self.device)
+        self.core.prepare(histories[1 : len(histories)].to(self.device))
         self.provenance = Provenance.of(dataset, histories)
         self.register_buffer("history_starts", histories.starts, persistent=False)
         self.register_buffer("history_items", histories.items, persistent=False)
@@ -91,7 +92,7 @@ class HistoryRecommender(GeneralRecommender):
     def calculate_loss(self, interaction: Any) -> Tensor:
         users = interaction[self.USER_ID]
         expect_step(self.core, len(users) / self.n_users)
-        return self.core.loss(self.histories[users])
+        return self.core.loss(Batch(self.histories, users))
 
     def full_sort_predict(self, interaction: Any) -> Tensor:
         users = interaction[self.USER_ID]

@@ -8,11 +8,23 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 CHUNK_CELLS = 2**23  # how many cells of a users x items matrix are worked on at a time
+DENSE_STEP_CELLS = 2**26
 
 
 def block_cells(like: Tensor, arrays: int = 1) -> int:
     """The cells of a block that is passed over again and again: what fits a CPU's cache, or what keeps a GPU busy."""
     return CHUNK_CELLS // 8 // arrays if like.is_cpu else 8 * CHUNK_CELLS
+
+
+def batch_cells(device: torch.device) -> int:
+    """How many scores a batch of an evaluation holds. A card gets more, since each batch makes the host wait."""
+    memory = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
+    return min(max(memory // 256, 4 * CHUNK_CELLS), 32 * CHUNK_CELLS)
+
+
+def dense_is_faster(cells: int, like: Tensor) -> bool:
+    """Whether a training step on dense matrices of so many cells beats a sparse one, with its many small kernels."""
+    return not like.is_cpu and cells <= min(DENSE_STEP_CELLS, batch_cells(like.device))
 
 
 def has_bfloat16(device: torch.device) -> bool:
