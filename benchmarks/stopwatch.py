@@ -65,7 +65,7 @@ class Stopwatch:
         from recbole.utils import get_model
 
         from recbole_gencf.core.guidance import Guided
-        from recbole_gencf.host.trainer import GenCFTrainer
+        from recbole_gencf.host.model_trainers import GenCFTrainer
         from recbole_gencf.serving.model import TrainedModel
 
         self._watch(get_model(model), "__init__", "build")
