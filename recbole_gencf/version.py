@@ -1,3 +1,3 @@
 """The package's version, below every module that records it."""
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
