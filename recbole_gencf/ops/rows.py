@@ -182,9 +182,10 @@ class Rows:
 
     def between(self, start: float, end: float) -> Rows:
         """The events after `start`, up to and including `end`."""
-        users, items, times = self.events()
-        kept = (times > start) & (times <= end)
-        return Rows.from_pairs(users[kept], items[kept], len(self), self.n_items, times[kept])
+        assert self.times is not None
+        kept = ((self.times.values > start) & (self.times.values <= end)).nonzero()[:, 0]
+        starts = torch.searchsorted(kept, self.times.starts)
+        return replace(self, times=Times(starts, self.times.values[kept])).where(starts.diff() > 0)
 
     def earliest(self) -> Rows:
         """Only the first event of each entry."""

@@ -1,0 +1,1 @@
+"""Predicting from times: trends, what a user did lately, and repeat purchases."""
