@@ -5,18 +5,21 @@ from collections.abc import Mapping
 from typing import Any
 
 
-def print_metrics(result: Any) -> None:
-    rows = {name: row for name, row in (("valid", result.best_valid_result), ("test", result.test_result)) if row}
+def print_metrics(result: Any, more: Mapping[str, Any] | None = None) -> None:
+    rows = {"valid": result.best_valid_result, "test": result.test_result} | (more or {})
+    rows = {name: row for name, row in rows.items() if row}
     metrics: list[str] = list(next(iter(rows.values()), {}))
-    print("     " + "".join(f"  {metric:>9}" for metric in metrics))
+    width = max(map(len, ["valid", *rows]))
+    print(" " * width + "".join(f"  {metric:>9}" for metric in metrics))
     for name, row in rows.items():
-        print(f"{name:5}" + "".join(f"  {row[metric]:>{max(9, len(metric))}.4f}" for metric in metrics))
+        print(f"{name:{width}}" + "".join(f"  {row[metric]:>{max(9, len(metric))}.4f}" for metric in metrics))
     print()
 
 
 def print_run(result: Any) -> None:
     print(f"\n{result.model} on {result.dataset}: {result.inference}, epoch {result.best_epoch}")
-    print_metrics(result)
+    rule, strangers = f"test, best plain rule: {result.best_rule}", "test, users with no history"
+    print_metrics(result, {rule: result.best_rule_result, strangers: result.new_users_result})
     print(f"Checkpoint:  {result.checkpoint}")
 
 

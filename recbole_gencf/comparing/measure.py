@@ -42,6 +42,7 @@ def measure(config: Config, splits: Splits, by_popularity: bool) -> Record:
         "inference": tested.inference,
         "hardware": _hardware(config["device"]),
         "best_epoch": chosen.epochs,
+        "refitted": tested is not chosen,
         "valid_score": chosen.valid_score,
         **{name: round(seconds, 3) for name, seconds in costs.items()},
         "metrics": metrics,

@@ -39,7 +39,7 @@ def _epoch_choice(outcome: Outcome) -> str:
     if outcome.done[0]["valid_score"] is None:
         return "the last, with no validation"
     sample = f" on at most {config['valid_users']:,} users" if config["valid_users"] else ""
-    refit = ", then trained again with the validation rows" if config["refit"] else ""
+    refit = ", then trained again with the validation rows" if outcome.done[0]["refitted"] else ""
     return f"by validation {config['valid_metric']}{sample}{refit}"
 
 

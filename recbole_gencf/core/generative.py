@@ -28,6 +28,7 @@ def ignore(t: float, x_t: Tensor) -> None:
 class GenerativeSettings(Settings):
     shortcuts: bool = checked(flag)
     average_epochs: float = checked(number(0))
+    repeatable: bool = checked(flag, default=False)
 
 
 class Generative(Recommender):

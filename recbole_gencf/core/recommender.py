@@ -69,7 +69,7 @@ class Recommender(nn.Module):
     @property
     def repeatable(self) -> bool:
         """Whether it has learned to rank a user's own items too, as those that they may take again."""
-        return False
+        return getattr(self.settings, "repeatable", False)
 
     def memory_needs(self, n_users: int, batch_size: int) -> dict[str, float]:
         """A lower bound on training's bytes, by the advice that lowers them. It works on the meta device."""

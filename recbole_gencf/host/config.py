@@ -18,7 +18,7 @@ from recbole_gencf.settings.options import keys_affecting
 DATA_VERSION_KEY, DATA_VERSION = "gencf_data_version", 2
 
 # The settings that decide the data set, and the further ones that decide its split.
-READING_KEYS = (*dataset_arguments, "data_path", "encoding", "clean_data", "repeatable", DATA_VERSION_KEY)
+READING_KEYS = (*dataset_arguments, "data_path", "encoding", "clean_data", "repeatable", "split_by", DATA_VERSION_KEY)
 SPLITTING_KEYS = tuple(dict.fromkeys([*keys_affecting("split"), "natural_noise"]))
 
 

@@ -15,7 +15,7 @@ from recbole.utils import FeatureSource
 from recbole_gencf.data.imported import events_file
 from recbole_gencf.data.limits import check_id_lengths
 from recbole_gencf.errors import UserError
-from recbole_gencf.host import parts, reading, splitting
+from recbole_gencf.host import future, parts, reading, splitting
 from recbole_gencf.host.config import DATA_VERSION_KEY
 
 
@@ -33,6 +33,9 @@ class FastDataset(Dataset):
     digest: str  # of the bytes or the table that were read
     origin: Any  # what a cached copy was made from
     rejected: pd.DataFrame  # user_id and item_id, as text, of the rows that `val_interval` removed
+    # Of the parts of a split by time:
+    timed = False  # whether a model may use their times
+    known: future.Known | None = None  # the ids that are evaluated
 
     def __init__(self, config: Any, table: pd.DataFrame | None = None) -> None:
         self.rejected = pd.DataFrame({"user_id": [], "item_id": []}, dtype=str)
@@ -64,6 +67,18 @@ class FastDataset(Dataset):
         if source is FeatureSource.INTERACTION:
             self._check_id_columns(() if table is None else table.columns, filepath)
         return table
+
+    def _get_load_and_unload_col(self, source: Any) -> tuple[set[str] | None, set[str] | None]:
+        load, unload = super()._get_load_and_unload_col(source)
+        if load and source is FeatureSource.INTERACTION and future.wants_times(self.config):
+            load |= {self.time_field}
+        return load, unload
+
+    def _fill_nan(self) -> None:
+        if future.wants_times(self.config) and future.has_times(self):  # a row with no time is taken to be old
+            times = self.inter_feat[self.time_field].where(np.isfinite)
+            self.inter_feat[self.time_field] = times.fillna(times.min()).fillna(0)
+        super()._fill_nan()
 
     def _check_id_columns(self, loaded: Any, place: str) -> None:
         if missing := [field for field in (self.uid_field, self.iid_field) if field not in loaded]:
@@ -191,7 +206,8 @@ class FastDataset(Dataset):
         self._change_feat_format()
         splitting.check_columns(self)
         by_time = "TS" in self.config["eval_args"]["split"] and not self.benchmark_filename_list
-        split = parts.with_validation(splitting.by_time(self) if by_time else super().build(), self.config)
+        split = future.split_by_time(self)[0] or (splitting.by_time(self) if by_time else super().build())
+        split = parts.with_validation(split, self.config)
         splitting.check_parts(split)
         split = parts.with_noise(split, self.rejected, self.config)
         return parts.merge_first(split, self.config["merged_parts"] or 1)

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from recbole_gencf.errors import UserError
 from recbole_gencf.host import distributed
+from recbole_gencf.host.future import wants_times
 from recbole_gencf.host.names import is_ours
 from recbole_gencf.host.parts import seeded, subset
 from recbole_gencf.host.patching import Stock
@@ -155,13 +156,18 @@ def get_dataloader(stock: Stock, config: Any, phase: str) -> Any:
 
 
 def evaluation_loader(stock: type, config: Any, phase: str) -> Callable[..., Any]:
-    """What `get_dataloader` returns in place of `stock`. Validation keeps only `valid_users` users, if that is set."""
+    """What `get_dataloader` returns in place of `stock`. Validation keeps only `valid_users` users, if that is set.
+
+    A split by time is scored as a saved model would be: on the users and items that an earlier part has.
+    """
     loader = RankingLoader if stock is FullSortEvalDataLoader else stock
     limit = config["valid_users"] if phase == "valid" else None
-    if not limit and config["single_spec"]:
+    if not limit and config["single_spec"] and not wants_times(config):
         return loader
 
     def build(config: Any, dataset: Any, sampler: Any, shuffle: bool = False) -> Any:
+        if known := getattr(dataset, "known", None):
+            dataset = known.rows_of(dataset)
         users = dataset.inter_feat[dataset.uid_field]
         present = users.unique()
         chosen = present[torch.randperm(len(present), generator=seeded(config))[:limit]]

@@ -79,7 +79,7 @@ class GenCFTrainer(CheckpointingTrainer):
         if core.base is core and core.finished:
             return super()._finish(valid_data)
         valid = None if valid_data is None else interaction_rows(valid_data.dataset).to(self.device)
-        core.finish(self.model.histories, valid)
+        core.finish(self.model.events, valid)
         # All else stays as at the best epoch, so that resuming still repeats the run.
         self._best, self._unwritten = (self._best or {}) | {"state_dict": self.model.state_dict()}, True
         return super()._finish(None) if valid_data is None else self._valid_epoch(valid_data)

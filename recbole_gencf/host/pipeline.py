@@ -16,6 +16,7 @@ from recbole_gencf.host.caches import cached_dataset
 from recbole_gencf.host.dataset import FastDataset
 from recbole_gencf.host.model_trainers import trainer_for
 from recbole_gencf.host.parts import merge_first, subset
+from recbole_gencf.host.trainer import CheckpointingTrainer
 from recbole_gencf.models.base import HistoryRecommender, interaction_rows
 from recbole_gencf.models.provenance import Provenance
 
@@ -61,3 +62,10 @@ def build_model(config: Config, train: FastDataset) -> Any:
 def build_trainer(config: Config, model: Any, files: bool = True) -> Any:
     """Without `files`, the trainer makes no folder, TensorBoard log or checkpoint."""
     return trainer_for(config, model, files)
+
+
+def evaluated_like(trainer: Any, model: Any, data: Any) -> dict[str, float]:
+    """The figures of another model, by this trainer's settings and with what it knows of the training rows."""
+    other = type("Trainer", (CheckpointingTrainer,), {"files": False})(trainer.config, model)
+    other.eval_collector.data_struct = trainer.eval_collector.data_struct
+    return other.evaluate(data, load_best_model=False)

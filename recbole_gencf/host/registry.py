@@ -26,6 +26,7 @@ from recbole_gencf.host.patching import Stock, around, stand_in_module
 from recbole_gencf.models.adapters import ADAPTERS, adapter_for
 from recbole_gencf.models.ials import iALS
 from recbole_gencf.models.properties import add_properties, model_defaults
+from recbole_gencf.models.rules import BuyAgain, Trending
 
 
 def install() -> None:
@@ -41,7 +42,7 @@ def install() -> None:
     }
     for name, part in own_parts.items():
         around(recbole.data.utils, name, partial(_own_or_stock, part))
-    for model_class in (*ADAPTERS.values(), iALS):
+    for model_class in (*ADAPTERS.values(), iALS, Trending, BuyAgain):
         publish(model_class)
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
@@ -18,7 +19,7 @@ from recbole_gencf.models.provenance import Provenance
 from recbole_gencf.models.stepping import expect_step
 from recbole_gencf.ops.batch import Batch
 from recbole_gencf.ops.memory import require_memory
-from recbole_gencf.ops.rows import Rows
+from recbole_gencf.ops.rows import Rows, Times
 from recbole_gencf.ops.tensors import CHUNK_CELLS, empty, spans
 
 log = logging.getLogger(__name__)
@@ -26,21 +27,23 @@ log = logging.getLogger(__name__)
 DIVERGED = "The model's scores are not finite: training has diverged. Lower learning_rate."
 
 
-def interaction_rows(*datasets: Any, padding: bool = False) -> Rows:
+def liked_columns(dataset: Any, *fields: str) -> list[Tensor]:
+    """Some columns of a part's rows. Under labelled evaluation, the rows labelled 0 are negatives, and are left out."""
+    rows = dataset.inter_feat
+    labelled = dataset.label_field in rows and "labeled" in dataset.config["eval_args"]["mode"].values()
+    keep = rows[dataset.label_field] > 0 if labelled else slice(None)
+    return [rows[field][keep] for field in fields]
+
+
+def interaction_rows(*datasets: Any, padding: bool = False, timed: bool = False) -> Rows:
     """The positive rows of some parts of a split, one for each RecBole user id, the padding user included.
 
-    Items are numbered from 0, or as in RecBole if `padding` is true.
+    Items are numbered from 0, or as in RecBole if `padding` is true. With `timed`, the rows carry their times.
     """
-    users, items = [], []
-    for dataset in datasets:
-        rows = dataset.inter_feat
-        # Under labelled evaluation, the rows labelled 0 are the negatives.
-        labelled = dataset.label_field in rows and "labeled" in dataset.config["eval_args"]["mode"].values()
-        keep = rows[dataset.label_field] > 0 if labelled else slice(None)
-        users.append(rows[dataset.uid_field][keep])
-        items.append(rows[dataset.iid_field][keep])
-    shift = 0 if padding else 1
-    return Rows.from_pairs(torch.cat(users), torch.cat(items) - shift, dataset.user_num, dataset.item_num - shift)
+    first, shift = datasets[0], 0 if padding else 1
+    fields = [first.uid_field, first.iid_field, *[first.time_field] * timed]
+    users, items, *times = map(torch.cat, zip(*(liked_columns(each, *fields) for each in datasets), strict=True))
+    return Rows.from_pairs(users, items - shift, first.user_num, first.item_num - shift, *times)
 
 
 def training_batch_size(config: Any, n_users: int) -> int:
@@ -55,6 +58,8 @@ class HistoryRecommender(GeneralRecommender):
     core_class: ClassVar[type[Recommender]]
     history_starts: Tensor
     history_items: Tensor
+    event_starts: Tensor | None
+    event_times: Tensor
     _scorer: Scorer | None = None  # only within `scoring`
 
     def __init_subclass__(cls) -> None:
@@ -66,7 +71,8 @@ class HistoryRecommender(GeneralRecommender):
         if not hasattr(dataset.inter_feat, "interaction"):
             raise UserError("This data set is not split yet. Build the model from train_data.dataset.")
         settings = self.core_class.Settings.read(migrate_settings(self.core_class, config.final_config_dict))
-        histories = interaction_rows(dataset)
+        events = interaction_rows(dataset, timed=getattr(dataset, "timed", False))
+        histories = events.untimed
         with torch.device("meta"):
             outline = self.core_class(histories.n_items, settings)
         needs = outline.memory_needs(self.n_users, training_batch_size(config, self.n_users))
@@ -77,11 +83,22 @@ class HistoryRecommender(GeneralRecommender):
         self.provenance = Provenance.of(dataset, histories)
         self.register_buffer("history_starts", histories.starts, persistent=False)
         self.register_buffer("history_items", histories.items, persistent=False)
+        self.register_buffer("event_starts", events.times and events.times.starts, persistent=False)
+        self.register_buffer("event_times", events.times and events.times.values, persistent=False)
 
     @property
     def histories(self) -> Rows:
         """The training rows, indexed by RecBole's user ids."""
         return Rows(self.history_starts, self.history_items, self.core.n_items)
+
+    @property
+    def events(self) -> Rows:
+        """`histories` with their times, if the split is by time."""
+        times = None if self.event_starts is None else Times(self.event_starts, self.event_times)
+        return replace(self.histories, times=times)
+
+    def _input(self, users: Tensor) -> Rows:
+        return (self.events if self.core.uses_time else self.histories)[users]
 
     @property
     def scores_by_core(self) -> bool:
@@ -106,13 +123,13 @@ class HistoryRecommender(GeneralRecommender):
         scores = torch.empty(len(items), device=items.device)
         for chunk in spans(len(users), 4 * CHUNK_CELLS // self.n_items):
             pairs = (user_of_pair >= chunk.start) & (user_of_pair < chunk.stop)
-            scores[pairs] = scorer(self.histories[users[chunk]])[user_of_pair[pairs] - chunk.start, items[pairs] - 1]
+            scores[pairs] = scorer(self._input(users[chunk]))[user_of_pair[pairs] - chunk.start, items[pairs] - 1]
         _check_finite(scores)
         return scores.masked_fill_(items == 0, torch.finfo(scores.dtype).min)
 
     def score_users(self, users: Tensor, out: Tensor) -> Tensor:
         """Write the scores into `out [B, n_items]`, whose first column is the padding item's. They may be NaN."""
-        self._current_scorer()(self.histories[users], out[:, 1:])
+        self._current_scorer()(self._input(users), out[:, 1:])
         out[:, 0] = torch.finfo(out.dtype).min
         return out
 

@@ -158,9 +158,14 @@ class Rows:
 
     def contains(self, users: Tensor, items: Tensor) -> Tensor:
         """Whether each (user, item) is an entry. The two arguments broadcast."""
+        return self.find(users, items) < len(self.items)
+
+    def find(self, users: Tensor, items: Tensor) -> Tensor:
+        """The entry of each (user, item), or the number of entries where there is none."""
         wanted = users * self.n_items + items
         keys = functional.pad(self.keys, (0, 1), value=len(self) * self.n_items)
-        return keys[torch.searchsorted(keys, wanted)] == wanted
+        entries = torch.searchsorted(keys, wanted)
+        return entries.masked_fill_(keys[entries] != wanted, len(self.items))
 
     def union(self, other: Rows) -> Rows:
         if self.times or other.times:

@@ -20,6 +20,9 @@ class Result:
     train_seconds: float
     checkpoint: str | None = None
     model_dir: str | None = None
+    new_users_result: dict[str, float] | None = None  # in a split by time, test_result is of users with a history
+    best_rule: str | None = None  # the plain rule that does best on the test rows
+    best_rule_result: dict[str, float] | None = None
     settings: dict[str, Any] = field(default_factory=dict, repr=False)
     versions: dict[str, str] = field(default_factory=dict, repr=False)
 

@@ -71,7 +71,22 @@ OPTIONS: dict[str, Option] = {
     "random_noise": Option(number(0, 1), "add this share of false positives to the training rows", "split", 0.0),
     "seed": Option(whole(0, 2**32 - 1), "decides the split, the first weights and every later draw", "split"),
     "eval_args": Option(rules.eval_args, "RecBole's split, order, group_by and mode", "split", commands=_SCORING),
-    "valid_ratio": Option(rate, "the share of training rows that validates, given only train and test", "split", 0.1),
+    "split_by": Option(
+        choice(["auto", "time", "random"]),
+        "time tests on the future; random follows eval_args; auto is time if the data has times, and if neither a "
+        "preset nor eval_args gives a split",
+        "split",
+        "auto",
+    ),
+    "test_from": Option(
+        optional(rules.share_or_time),
+        "where the test starts in a split by time: a date, a timestamp, or the share of rows before it; ~ is 0.9",
+        "split",
+        None,
+    ),
+    "valid_ratio": Option(
+        rate, "the share of training rows that validates, in a split by time or given only train and test", "split", 0.1
+    ),
     "metrics": _metrics(several(rules.text), "the metrics to report", ["Recall", "NDCG"]),
     "topk": _metrics(several(whole(1)), "their cutoffs", [10, 20]),
     "valid_metric": Option(
@@ -100,9 +115,9 @@ OPTIONS: dict[str, Option] = {
     "reproducibility": _training(flag, "ask cuDNN for repeatable results"),
     "worker": _training(rules.processes(0), "the processes that load batches", resumable=True),
     "refit": _training(
-        flag,
-        "before the test, train again on training plus validation rows, for the chosen epochs",
-        default=False,
+        rules.flag_or_auto,
+        "before the test, learn from the validation rows too; auto does so in a split by time",
+        default="auto",
         resumable=True,
         commands_only=True,
     ),

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from datetime import date, datetime
 from typing import Any
 
 from recbole_gencf.errors import UserError
@@ -64,6 +65,17 @@ def interval_or_values(key: str, value: Any) -> Any:
 
 def flag_or_auto(key: str, value: Any) -> Any:
     return value if value == "auto" else flag(key, value)
+
+
+def share_or_time(key: str, value: Any) -> Any:
+    """A date comes back as text, which every file of settings can hold."""
+    if not isinstance(value, str | date):
+        return positive(key, value)
+    try:
+        datetime.fromisoformat(text := str(value).replace("Z", "+00:00"))
+    except ValueError:
+        raise UserError(f"{key} must be a date such as 2024-11-30, or a share such as 0.9, not {value!r}.") from None
+    return text
 
 
 def encoding(key: str, value: Any) -> Any:

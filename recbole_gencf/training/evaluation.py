@@ -35,7 +35,7 @@ class Checkpoint:
         """The figures of `TrainedModel.evaluate`, from RecBole's evaluator on the run's own split."""
         request = self._request(settings)
         if (request.stored or {}).get("merged_parts") == 3:  # it has learned from the test rows
-            if (request.stored or {}).get("refit"):
+            if (request.stored or {}).get("refit") is True:
                 raise UserError(f"{self.file} has learned from its test rows, and its run kept no tested weights.")
             return replace(self, file=first_checkpoint(request, self.file)).on_test_rows(settings, result_file)
         config = _as_asked(request)

@@ -47,7 +47,7 @@ def contents_of(run: Run, best_epoch: int, result: Result | None = None, titles:
         run.model.core,
         items,
         users,
-        interaction_rows(dataset)[1 : dataset.user_num],
+        interaction_rows(dataset, timed=run.model.core.uses_time)[1 : dataset.user_num],
         item_ids=data and data.item_ids,
         user_ids=data and data.user_ids,
         titles=titles or (data.titles if data else _titles(config)),
@@ -84,13 +84,14 @@ def ids_of(dataset: Any) -> tuple[list[str], list[str]]:
 
 
 def seen_rows(run: Run) -> Rows:
-    """Each user's liked items and those left out, with users and items numbered from 0."""
+    """What each user is not to be given, with users and items numbered from 0. Under `repeatable`, no liked item."""
     dataset = run.splits.dataset(run.config)
     users, items = (pd.Index(ids) for ids in ids_of(dataset))
     liked, left_out = interaction_rows(dataset)[1 : dataset.user_num], _left_out(run)[1]
     pairs = torch.tensor(np.stack([users.get_indexer(left_out["user_id"]), items.get_indexer(left_out["item_id"])]))
     known = pairs[:, (pairs >= 0).all(0)]
-    return liked.union(Rows.from_pairs(known[0], known[1], len(users), len(items)))
+    seen = liked.union(Rows.from_pairs(known[0], known[1], len(users), len(items)))
+    return seen.where(~liked.contains(seen.users, seen.items)) if run.config["repeatable"] else seen
 
 
 def _left_out(run: Run) -> tuple[LikeRule, pd.DataFrame]:

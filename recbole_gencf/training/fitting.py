@@ -48,7 +48,7 @@ class Run:
         if run.is_ours and not run.model.core.finished:
             log.info("The run had not finished. Fitting the guide to its best epoch.")
             valid = interaction_rows(run.valid_data.dataset).to(config["device"]) if run.validates else None
-            run.model.core.finish(run.model.histories, valid)
+            run.model.core.finish(run.model.events, valid)
         return run
 
     @property
@@ -65,7 +65,12 @@ class Run:
 
     @property
     def epochs(self) -> int:
-        return self.trainer.best_epoch + 1
+        """The number that was chosen, by this run or by the one that it goes on from."""
+        return self.config["chosen_epochs"] or self.trainer.best_epoch + 1
+
+    @property
+    def by_time(self) -> bool:
+        return self.splits.parts(self.config)[2].known is not None
 
     @property
     def inference(self) -> str:
@@ -92,9 +97,17 @@ def fit(config: Config, splits: Splits, *, on_validation: OnValidation | None = 
 
 
 def to_test(run: Run, splits: Splits | None = None) -> Run:
-    """The model that is tested: `run` itself or, under `refit`, one that has also learned from the validation rows."""
-    if not (run.config["refit"] and run.valid_result):
+    """The model that is tested: `run` itself or, under `refit`, one that has also learned from the validation rows.
+
+    In a split by time, those rows are the latest news. A model that lacked them would be tested on a later future
+    than the one that it is asked about in use.
+    """
+    by_default = run.config["refit"] == "auto"
+    if not (run.valid_result and (run.by_time if by_default else run.config["refit"])):
         return run
+    if by_default:
+        _note(run, "Learning from the validation rows too, before the test.")
+        return _going_on(run, FURTHER_SHARE, merged_parts=2, refit=True)
     _note(run, "Training again, on training and validation rows.")
     again = _on_more_rows(run, merged_parts=2, epochs=max(run.epochs, 1))
     if run.is_ours:
@@ -103,17 +116,21 @@ def to_test(run: Run, splits: Splits | None = None) -> Run:
 
 
 def on_all_rows(tested: Run, share: float = FURTHER_SHARE) -> Run:
-    """Our models go on from the tested weights. RecBole's start again, since many hold the rows among their weights."""
-    epochs = math.ceil(max(tested.epochs, 1) * (share if tested.is_ours else 1))
     _note(tested, "Learning from all rows. The figures stay those of the held-out test.")
-    final = _on_more_rows(tested, merged_parts=3, epochs=epochs)
-    if tested.is_ours:
-        final.model.core.go_on_from(tested.model.core)
-        added = {key: value for key, value in tested.model.state_dict().items() if not key.startswith("core.")}
-        for key, weight in final.model.state_dict().items():  # what a subclass keeps beside its core
+    return _going_on(tested, share, merged_parts=3)
+
+
+def _going_on(run: Run, share: float, **changes: Any) -> Run:
+    """Our models go on from their weights. RecBole's start again, since many hold the rows among their weights."""
+    epochs = math.ceil(max(run.epochs, 1) * (share if run.is_ours else 1))
+    later = _on_more_rows(run, epochs=epochs, chosen_epochs=run.epochs, **changes)
+    if run.is_ours:
+        later.model.core.go_on_from(run.model.core)
+        added = {key: value for key, value in run.model.state_dict().items() if not key.startswith("core.")}
+        for key, weight in later.model.state_dict().items():  # what a subclass keeps beside its core
             if key in added:
                 weight.copy_(added[key])
-    return final.train(checkpoints=False)
+    return later.train(checkpoints=False)
 
 
 def _on_more_rows(run: Run, **changes: Any) -> Run:

@@ -19,6 +19,7 @@ from recbole_gencf.settings.model_names import names_a_class
 from recbole_gencf.training.baseline import RecBoleModel
 from recbole_gencf.training.export import contents_of, learns_from_all_rows
 from recbole_gencf.training.fitting import Run, on_all_rows, to_test
+from recbole_gencf.training.report import best_rule, new_users_result
 from recbole_gencf.training.request import Request
 from recbole_gencf.training.splits import Splits
 from recbole_gencf.version import __version__
@@ -98,7 +99,9 @@ def _result(chosen: Run, tested: Run) -> Result:
         test_result=tested.test(),
         train_seconds=round(chosen.seconds, 2),
         checkpoint=_checkpoint(chosen) if chosen.files else None,
-        settings=plain_settings(config),
+        new_users_result=new_users_result(tested),
+        **best_rule(tested),
+        settings=plain_settings(config) | ({"split_by": "time"} if chosen.by_time else {}),
         versions=versions(),
     )
 

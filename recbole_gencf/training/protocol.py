@@ -1,11 +1,14 @@
 """How a run filters, splits and scores its data: in words for the user, and checked against that data."""
 
+import copy
+from datetime import datetime, timezone
 from typing import Any
 
 import torch
 from recbole.config import Config
 
 from recbole_gencf.errors import UserError
+from recbole_gencf.host.future import split_by_time
 from recbole_gencf.models.base import HistoryRecommender, interaction_rows
 from recbole_gencf.ops.memory import require_memory
 from recbole_gencf.settings.options import keys_affecting
@@ -26,7 +29,7 @@ def describe(config: Config, dataset: Any) -> str:
     modes = dict.fromkeys(config["eval_args"]["mode"].values())
     scoring = " then ".join("ranking all items" if mode == "full" else f"{mode} evaluation" for mode in modes)
     counts = f"{dataset.user_num - 1:,} users, {dataset.item_num - 1:,} items, {len(dataset):,} interactions"
-    return f"{_preset_in_force(config)}: {', '.join([*filters, _split(config), *noise, scoring])}.\n{counts}"
+    return f"{_preset_in_force(config)}: {', '.join([*filters, _split(config, dataset), *noise, scoring])}.\n{counts}"
 
 
 def _preset_in_force(config: Config) -> str:
@@ -40,7 +43,41 @@ def _preset_in_force(config: Config) -> str:
     return f"Preset {name}" + (f", but with your {' and '.join(changes)}" if changes else "")
 
 
-def _split(config: Config) -> str:
+def describe_parts(parts: list[Any]) -> str:
+    """The rows of each part, their dates if they follow one another, and what only the test has."""
+    words = []
+    for name, part in zip(("training", "validation", "test"), parts, strict=True):
+        times = part.inter_feat[part.time_field] if part.timed and len(part) else None
+        words.append(f"{len(part):,} {name}" + ("" if times is None else f" ({_when(times.min(), times.max())})"))
+    unknown = []
+    for kind, field in (("users", parts[0].uid_field), ("items", parts[0].iid_field)):
+        train, valid, test = (part.inter_feat[field].bincount(minlength=part.num(field)) > 0 for part in parts)
+        unknown.append(f"{int((test & ~train & ~valid).sum()):,} of {int(test.sum()):,} {kind}")
+    return f"Rows: {', '.join(words)}. Unknown before the test: {' and '.join(unknown)}."
+
+
+def _when(*times: Any) -> str:
+    """Times from 1973 to 2286 in seconds are shown as days, and others as the numbers that they are."""
+    return " to ".join(
+        f"{datetime.fromtimestamp(time, timezone.utc):%Y-%m-%d}" if 1e8 < time < 1e10 else f"{time:.15g}"
+        for time in map(float, times)
+    )
+
+
+def _split(config: Config, dataset: Any) -> str:
+    dataset = copy.copy(dataset)
+    dataset.config = config
+    by_time, obstacle = split_by_time(dataset)
+    if not by_time:
+        return _usual_split(config) + (f" (not by time: {obstacle})" if obstacle else "")
+    test = by_time[2].inter_feat[dataset.time_field]
+    given = config["benchmark_filename"]
+    words = f"split by time, with the test from {_when(test.min())}" if not given else "the given split"
+    words += " with the latest training rows for validation" if given and len(given) == 2 else ""
+    return words + (", repeats included" if config["repeatable"] else ", items new to the user only")
+
+
+def _usual_split(config: Config) -> str:
     if parts := config["benchmark_filename"]:
         drawn = f" with {config['valid_ratio'] or 0:.0%} of the training rows for validation" if len(parts) == 2 else ""
         return f"the given split{drawn}"

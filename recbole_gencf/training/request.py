@@ -133,6 +133,8 @@ class Request:
         settings = plain(merged(below, own, *self._layers())) | {"model": model_class.__name__, "dataset": dataset}
         check_values(settings, [*own, *given])
         settings = {key: value for key, value in settings.items() if key not in DERIVED}
+        if not self.stored:
+            settings["split_by"] = _split_by(settings)
         config = literal_config(model_class, dataset, settings)
         if not self.models:
             self.check_keys([config], self.typed)
@@ -174,6 +176,16 @@ def _preset(dataset: str, data: GivenData | None) -> Layer:
         return {"load_col": {"inter": list(data.likes.columns)}}
     file = shipped("dataset").get(dataset)
     return read_yaml(file) if file else {}
+
+
+def _split_by(settings: Layer) -> str:
+    """`auto` gives way to the split of a preset or of `eval_args`. Whether the data has times is seen later."""
+    if settings["test_from"] is not None:
+        if settings["split_by"] == "random":
+            raise UserError("test_from cuts by time, and split_by=random does not. Leave one of them out.")
+        return "time"
+    has_split = settings["dataset"] in shipped("dataset") or (settings.get("eval_args") or {}).keys() - {"mode"}
+    return "random" if settings["split_by"] == "auto" and has_split else settings["split_by"]
 
 
 def _own_settings(model_class: type, below: Layer, given: Layer) -> Layer:

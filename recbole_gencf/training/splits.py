@@ -12,7 +12,7 @@ from recbole_gencf.host import pipeline
 from recbole_gencf.host.config import READING_KEYS, SPLITTING_KEYS, changed
 from recbole_gencf.host.dataset import FastDataset
 from recbole_gencf.host.parts import merge_first
-from recbole_gencf.training.protocol import check_cutoffs, check_split, describe
+from recbole_gencf.training.protocol import check_cutoffs, check_split, describe, describe_parts
 from recbole_gencf.training.sources import GivenData, download_if_missing
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Splits:
                 banner = describe(config, dataset)
             if banner not in self._announced:
                 self._announced.add(banner)
-                log.info(banner)
+                log.info(f"{banner}\n{describe_parts(self._split[1])}")
         return self._split[1]
 
     def loaders(self, config: Config) -> list[Any]:

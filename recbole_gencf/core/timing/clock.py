@@ -5,6 +5,8 @@ from torch import Tensor
 
 from recbole_gencf.ops.rows import Rows
 
+MAX_AGE = 100  # in periods
+
 
 def period(times: Tensor) -> float:
     """How long a tenth of the events take, at the pace of their later half. A stray early date does not stretch it."""
@@ -37,4 +39,4 @@ def event_ages(rows: Rows, now: float, length: float) -> tuple[Tensor, Tensor]:
     entries, times = rows.times.entries, rows.times.values
     users = rows.users[entries]
     nows = times.new_full((len(rows),), now).scatter_reduce_(0, users, times.nan_to_num(posinf=now), "amax")
-    return entries, ((nows[users] - times) / length).clamp_(0, 100).float()
+    return entries, ((nows[users] - times) / length).clamp_(0, MAX_AGE).float()

@@ -25,7 +25,9 @@ def recent_ridges(rows: Rows, targets: Tensor, idle: Tensor) -> Tensor:
 
     def matrix(values: Tensor) -> sparse.csr_matrix:
         part = rows.with_values(values * scale).where(kept[rows.users]).to("cpu")
-        return sparse.csr_matrix((part.weights.numpy(), part.items.numpy(), part.starts.numpy()), (len(part), part.n_items))
+        return sparse.csr_matrix(
+            (part.weights.numpy(), part.items.numpy(), part.starts.numpy()), (len(part), part.n_items)
+        )
 
     x = matrix(torch.ones_like(scale))
     gram, *crosses = (

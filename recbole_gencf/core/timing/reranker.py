@@ -1,0 +1,55 @@
+"""A small network that turns a candidate's signals into the logit that the user takes it next."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from recbole_gencf.core.buffers import Resizable
+from recbole_gencf.core.timing.windows import Examples
+
+WIDTH, STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 32, 300, 64, 0.02, 0.05
+DECAY = 1.0
+
+
+def softmax_loss(logits: Tensor, usable: Tensor, hits: Tensor) -> Tensor:
+    return -(logits.masked_fill(~usable, -1e4).log_softmax(1) * hits).sum() / hits.sum()
+
+
+class TimeReranker(Resizable):
+    """A linear function plus one hidden layer. The weights are buffers, out of the reach of the model's optimiser."""
+
+    mean: Tensor
+    deviation: Tensor
+    linear: Tensor
+    inner: Tensor
+    outer: Tensor
+
+    def __init__(self) -> None:
+        super().__init__("mean", "deviation", "linear", "inner", "outer")
+
+    def forward(self, signals: Tensor) -> Tensor:
+        """`[B, C]` for `signals [B, C, n]`."""
+        return self._logits(signals, self.linear, self.inner, self.outer)
+
+    def _logits(self, signals: Tensor, linear: Tensor, inner: Tensor, outer: Tensor) -> Tensor:
+        x = (signals - self.mean).div_(self.deviation)
+        return x @ linear + functional.linear(x, inner[:, :-1], inner[:, -1]).relu_() @ outer
+
+    def fit(self, windows: list[Examples]) -> None:
+        """Maximise the likelihood of the hits. Each window counts the same, however many users it has."""
+        signals, usable, hits = map(torch.cat, zip(*windows, strict=True))
+        sample = signals[:: 1 + len(signals) // 2000][usable[:: 1 + len(signals) // 2000]].float()
+        self.mean, self.deviation = sample.mean(0), sample.std(0).clamp(min=0.05)
+        generator, n_signals = torch.Generator().manual_seed(0), signals.shape[2]
+        inner = torch.randn(WIDTH, n_signals + 1, generator=generator) / (3 * n_signals) ** 0.5
+        weights = [nn.Parameter(each.to(hits.device)) for each in (torch.zeros(n_signals), inner, torch.zeros(WIDTH))]
+        optimizer = torch.optim.AdamW(weights, weight_decay=WEIGHT_DECAY, fused=True)
+        chances = torch.cat([torch.ones(len(each.hits)) / len(each.hits) * DECAY**n for n, each in enumerate(windows)])
+        batches = torch.multinomial(chances, STEPS * BATCH, True, generator=generator).view(STEPS, BATCH)
+        for step, users in enumerate(batches.to(hits.device)):
+            optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - step / STEPS)
+            optimizer.zero_grad()
+            with torch.enable_grad():
+                softmax_loss(self._logits(signals[users], *weights), usable[users], hits[users]).backward()
+            optimizer.step()
+        self.linear, self.inner, self.outer = (each.detach() for each in weights)
