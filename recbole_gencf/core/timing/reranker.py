@@ -8,7 +8,7 @@ from recbole_gencf.core.buffers import Resizable
 from recbole_gencf.core.timing.windows import Examples
 
 WIDTH, STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 32, 300, 64, 0.02, 0.05
-DECAY = 1.0
+DECAY = 0.9  # a window counts this much less than the next
 
 
 def softmax_loss(logits: Tensor, usable: Tensor, hits: Tensor) -> Tensor:
@@ -36,7 +36,7 @@ class TimeReranker(Resizable):
         return x @ linear + functional.linear(x, inner[:, :-1], inner[:, -1]).relu_() @ outer
 
     def fit(self, windows: list[Examples]) -> None:
-        """Maximise the likelihood of the hits. Each window counts the same, however many users it has."""
+        """Maximise the likelihood of the hits. `windows` has the latest first, and their sizes do not count."""
         signals, usable, hits = map(torch.cat, zip(*windows, strict=True))
         sample = signals[:: 1 + len(signals) // 2000][usable[:: 1 + len(signals) // 2000]].float()
         self.mean, self.deviation = sample.mean(0), sample.std(0).clamp(min=0.05)
