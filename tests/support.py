@@ -43,9 +43,10 @@ def write_inter(file, rows, header="user_id:token\titem_id:token"):
     return file
 
 
-def write_communities(data_path, name="toy"):
+def write_communities(data_path, name="toy", time_field="position"):
+    """Under its usual name, the last column would make the commands split by time."""
     rows = [(f"u{user}", f"i{item}", 1 + index % 5, index) for index, (user, item) in enumerate(communities())]
-    header = "user_id:token\titem_id:token\trating:float\ttimestamp:float"
+    header = f"user_id:token\titem_id:token\trating:float\t{time_field}:float"
     return write_inter(data_path / name / f"{name}.inter", rows, header)
 
 

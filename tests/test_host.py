@@ -13,7 +13,7 @@ from recbole.quick_start import load_data_and_model, run, run_recbole
 from recbole.sampler import Sampler
 from recbole.trainer import Trainer
 from recbole.utils import EvaluatorType, init_seed
-from support import SMALL, command, pipeline, train, trainer_of, write_inter
+from support import SMALL, command, pipeline, train, trainer_of, write_communities, write_inter
 
 import recbole_gencf
 from recbole_gencf.host.dataset import FastDataset
@@ -22,6 +22,11 @@ from recbole_gencf.models import FlowCF
 
 RANKING = [name for name, kind in metric_types.items() if kind == EvaluatorType.RANKING]
 ALL_COLUMNS = {"inter": ["user_id", "item_id", "rating", "timestamp"]}
+
+
+@pytest.fixture
+def toy(tmp_path):
+    return write_communities(tmp_path / "dataset", time_field="timestamp")
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ from recbole_gencf.models import FlowCF
 @pytest.fixture(scope="module")
 def without_plugin(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
-    toy = write_communities(folder / "dataset")
+    toy = write_communities(folder / "dataset", time_field="timestamp")
     toy.write_text(toy.read_text() + "".join(toy.read_text().splitlines(keepends=True)[1:50]))  # repeated rows
     return folder, json.loads(python("import other_project; other_project.main()", cwd=folder))
 

@@ -42,7 +42,9 @@ def test_no_signal_of_a_window_knows_of_a_later_event(repeatable, monkeypatch):
     """After the window's start, other items are taken. What the reranker is shown must not change, but its hits do."""
     users, items, days = ROWS.events()
     start, end = windows.windows(days)[4]
-    other = Rows.from_pairs(users, torch.where(days > start, (items + 7) % ROWS.n_items, items), USERS, ROWS.n_items, days)
+    other = Rows.from_pairs(
+        users, torch.where(days > start, (items + 7) % ROWS.n_items, items), USERS, ROWS.n_items, days
+    )
     shown, stock = [], windows.Examples.of
     monkeypatch.setattr(windows, "windows", lambda times: [(start, end)])
     monkeypatch.setattr(windows.Examples, "of", lambda *args: shown.append(args[:3]) or stock(*args))

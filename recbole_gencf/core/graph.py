@@ -1,6 +1,7 @@
 """The normalised interaction graph, and the leading eigenvectors of its item-item matrix."""
 
 from functools import reduce
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,6 +15,13 @@ def normalised(train: Rows, user_power: float = 0.5, item_power: float = 0.5) ->
     user_scale = train.sizes.clamp(min=1).pow(-user_power)
     item_scale = train.item_counts().clamp(min=1).pow(-item_power)
     return train.with_values(user_scale.index_select(0, train.users) * item_scale.index_select(0, train.items))
+
+
+def as_scipy(rows: Rows) -> Any:
+    from scipy import sparse  # only fitting needs it, and saved models should load fast
+
+    rows = rows.to("cpu")
+    return sparse.csr_matrix((rows.weights.numpy(), rows.items.numpy(), rows.starts.numpy()), (len(rows), rows.n_items))
 
 
 def leading_eigenvectors(matrix: Rows, rank: int, iterations: int) -> tuple[Tensor, Tensor]:

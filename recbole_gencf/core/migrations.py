@@ -7,6 +7,7 @@ from torch import Tensor
 
 from recbole_gencf.core.guidance.format_1 import migrate_guide
 from recbole_gencf.core.recommender import Recommender
+from recbole_gencf.core.timing.forecast import Forecast
 
 # Settings that format 1 lacks, by the class that gained them, with the values that give its behaviour.
 _ADDED_IN_2: dict[str, dict[str, Any]] = {"Generative": {"shortcuts": True}, "CFlowCF": {"normalize_input": False}}
@@ -35,3 +36,4 @@ def migrate_weights(core: Recommender, state: dict[str, Tensor], prefix: str = "
         state[prefix + name] = state.pop(key)
     if guided:
         migrate_guide(state, prefix)
+        state |= Forecast().state_dict(prefix=f"{prefix}forecast.")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.ops.tensors import CHUNK_CELLS, empty, spans
+from recbole_gencf.ops.tensors import CHUNK_CELLS, empty, spans, top_k
 
 
 class Scorer:
@@ -50,6 +50,14 @@ def _in_float32(call: Callable[[Rows, Tensor], Tensor], histories: Rows, tensor:
         return call(histories, tensor)
     with torch.autocast(tensor.device.type, enabled=False):
         return call(histories, tensor)
+
+
+def best_unseen(scores: Tensor, histories: Rows, k: int) -> tuple[Tensor, Tensor]:
+    own = histories.users, histories.items
+    kept = scores[own]
+    best = top_k(scores.index_put_(own, scores.new_tensor(-torch.inf)), min(k, histories.n_items))
+    scores.index_put_(own, kept)
+    return best
 
 
 def frozen[Module: nn.Module](module: Module) -> Module:

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from recbole_gencf.core.guidance.guide import GuideScorer
 from recbole_gencf.core.guidance.signals import Parts, SignalReader
-from recbole_gencf.core.scorer import Scorer
+from recbole_gencf.core.scorer import Scorer, best_unseen
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.ops.tensors import CHUNK_CELLS, spans, top_k
+from recbole_gencf.ops.tensors import CHUNK_CELLS, spans
 
 CANDIDATES = 100  # how many of a user's unseen items are reranked
 
@@ -62,11 +62,3 @@ class Blend(Scorer):
 def batch_size(n_items: int) -> int:
     """How many users to score at once. The allocator reuses arrays of under 32 MiB, and maps larger ones anew."""
     return max(64, (CHUNK_CELLS - 2**15) // n_items)
-
-
-def best_unseen(scores: Tensor, histories: Rows, k: int) -> tuple[Tensor, Tensor]:
-    own = histories.users, histories.items
-    kept = scores[own]
-    best = top_k(scores.index_put_(own, scores.new_tensor(-torch.inf)), min(k, histories.n_items))
-    scores.index_put_(own, kept)
-    return best

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_gencf.core.guidance.blend import batch_size, best_unseen
+from recbole_gencf.core.guidance.blend import batch_size
 from recbole_gencf.core.guidance.guide import Filter, Guide, GuideScorer
 from recbole_gencf.core.guidance.reranker import Reranker
 from recbole_gencf.core.guidance.ridge import Ridge, gram_matrix, rescaled, solve
+from recbole_gencf.core.scorer import best_unseen
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.ops.tensors import spans
 

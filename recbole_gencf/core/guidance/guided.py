@@ -9,14 +9,15 @@ from torch import Tensor
 from recbole_gencf.core.buffers import Resizable
 from recbole_gencf.core.generative import Generative
 from recbole_gencf.core.guidance import choosing, guide
-from recbole_gencf.core.guidance.blend import CANDIDATES, Blend, best_unseen
+from recbole_gencf.core.guidance.blend import CANDIDATES, Blend
 from recbole_gencf.core.guidance.choosing import DEFAULT_FILTER, DEFAULT_RIDGE, DEFAULT_WEIGHT, batches, some_users
 from recbole_gencf.core.guidance.guide import Filter, Guide
 from recbole_gencf.core.guidance.reranker import Reranker
 from recbole_gencf.core.guidance.ridge import Ridge
 from recbole_gencf.core.guidance.signals import N_FEATURES, N_SCORES, Signals
 from recbole_gencf.core.recommender import Recommender
-from recbole_gencf.core.scorer import Scorer
+from recbole_gencf.core.scorer import Scorer, best_unseen
+from recbole_gencf.core.timing.forecast import Forecast, ForecastScorer
 from recbole_gencf.errors import UserError
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.settings.rules import Settings, checked, number, optional, whole
@@ -52,6 +53,7 @@ class Guided(Recommender):
     def __init__(self, n_items: int, settings: Any) -> None:
         super().__init__(n_items, settings)
         self.wrapped = self.base_class(n_items, settings)
+        self.forecast = Forecast()
         self.guide, self.reranker = Guide(), Reranker(N_SCORES, N_FEATURES)
         self.prior: Any = Resizable("scores")  # the base model's, for an empty history
         defaults = {"ridge": astuple(DEFAULT_RIDGE), "filter": astuple(DEFAULT_FILTER), "weight": DEFAULT_WEIGHT}
@@ -79,13 +81,18 @@ class Guided(Recommender):
         return float(self.weight) if self.settings.guide_weight is None else self.settings.guide_weight
 
     @property
+    def uses_time(self) -> bool:
+        return self.settings.guide_weight is None and self.forecast.fitted
+
+    @property
     def _reranks(self) -> bool:
         return self.settings.guide_weight is None and self.reranker.fitted
 
     @property
     def inference(self) -> str:
         guide = f"guide weight {self.guide_weight:g}" if self.finished else "no guide yet"
-        return f"{self.wrapped.inference}, {guide}" + (", reranked" if self.finished and self._reranks else "")
+        stages = ["reranked"] * (self.finished and self._reranks) + ["with times"] * self.uses_time
+        return ", ".join([self.wrapped.inference, guide, *stages])
 
     @property
     def _neighbours(self) -> int:
@@ -107,13 +114,14 @@ class Guided(Recommender):
 
     def adopt_choices(self, other: "Guided") -> None:
         self.wrapped.adopt_choices(other.wrapped)
+        self.forecast.adopt_choices(other.forecast)
         self.ridge.copy_(other.ridge)
         self.filter.copy_(other.filter)
         self.weight.copy_(other.weight)
         self.reranker.load_state_dict(other.reranker.state_dict())
 
     def prepare(self, train: Rows) -> None:
-        self.wrapped.prepare(train)
+        self.wrapped.prepare(train.untimed)
 
     def loss(self, histories: Rows) -> Tensor:
         return self.wrapped.loss(histories)
@@ -123,7 +131,16 @@ class Guided(Recommender):
 
     @torch.no_grad()
     def finish(self, train: Rows, valid: Rows | None) -> None:
-        """Fit the guide to the training rows. Its settings, its weight and the reranker come from `valid`, if given."""
+        """Fit the guide to the training rows. Its settings, its weight and the reranker come from `valid`, if given.
+
+        If `train` has times, the forecast is fitted after them.
+        """
+        new = valid and valid.where(~train.contains(valid.users, valid.items))  # the guide ranks unseen items only
+        self._finish_guide(train.untimed, new if new and len(new.items) else None)
+        if train.times and self.settings.guide_weight is None:
+            self.forecast.fit(self._timeless_scorer(), train, valid, self.repeatable)
+
+    def _finish_guide(self, train: Rows, valid: Rows | None) -> None:
         self.wrapped.finish(train, valid)
         self._fit_guide(train, valid)
         self.scales.fill_(1)
@@ -173,6 +190,10 @@ class Guided(Recommender):
         return torch.cat(features), choosing.hits_among(torch.cat(candidates), valid[users]), valid.sizes[users]
 
     def scorer(self) -> Scorer:
+        timeless = self._timeless_scorer()
+        return ForecastScorer(timeless, self.forecast, self.repeatable) if self.uses_time else timeless
+
+    def _timeless_scorer(self) -> Scorer:
         if not self.finished:
             raise UserError("This model's guide is not fitted yet. Resume its run, or call `finish`.")
         return Blend(self, self.guide_weight, self._reranks) if self.guide_weight else self.wrapped.scorer()

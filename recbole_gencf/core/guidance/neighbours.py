@@ -1,20 +1,12 @@
 """Each item's nearest neighbours in the item graph, found with nothing dense items x items."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
 
+from recbole_gencf.core.graph import as_scipy
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.ops.tensors import CHUNK_CELLS, top_k
-
-
-def as_scipy(rows: Rows) -> Any:
-    from scipy import sparse  # only fitting needs it, and saved models should load fast
-
-    rows = rows.to("cpu")
-    return sparse.csr_matrix((rows.weights.numpy(), rows.items.numpy(), rows.starts.numpy()), (len(rows), rows.n_items))
 
 
 def nearest_neighbours(graph: Rows, width: int) -> tuple[Tensor, Tensor]:

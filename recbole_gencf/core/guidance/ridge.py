@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from recbole_gencf.core.graph import normalised
-from recbole_gencf.core.guidance.neighbours import as_scipy
+from recbole_gencf.core.graph import as_scipy, normalised
 from recbole_gencf.ops.inverse import positive_definite_inverse
 from recbole_gencf.ops.rows import Rows
 

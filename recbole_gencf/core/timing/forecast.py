@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from recbole_gencf.core.buffers import Resizable
-from recbole_gencf.core.scorer import Scorer
+from recbole_gencf.core.scorer import Scorer, best_unseen
 from recbole_gencf.core.timing.moment import Moment
 from recbole_gencf.core.timing.reranker import TimeReranker, softmax_loss
 from recbole_gencf.core.timing.signals import FROM_TREND, Candidates, candidates
 from recbole_gencf.core.timing.windows import STEP, Examples, active_users, past_examples
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.ops.tensors import CHUNK_CELLS, spans, top_k
+from recbole_gencf.ops.tensors import CHUNK_CELLS, spans
 
 FROM_MODEL = 50  # how many candidates the model that ignores time gives
 MIN_EXAMPLES = 200  # with fewer users' hits in all windows together, time is left out
@@ -110,10 +110,8 @@ class ForecastScorer(Scorer):
 
     def votes(self, histories: Rows, scores: Tensor) -> Candidates:
         """The candidates, with the signals that `mix` weighs. The timeless `scores [B, I]` are rescaled in place."""
-        own = histories.users, histories.items
-        kept = scores[own]
-        values, best = top_k(scores.index_put_(own, scores.new_tensor(-torch.inf)), min(FROM_MODEL, histories.n_items))
-        scores.index_put_(own, kept).div_(values[:, -1:].nan_to_num(neginf=1).abs().clamp(min=1e-6))
+        values, best = best_unseen(scores, histories, FROM_MODEL)
+        scores.div_(values[:, -1:].nan_to_num(neginf=1).abs().clamp(min=1e-6))
         items, usable, signals = candidates(self.forecast.moment, histories, self.repeatable, best)
         # A rank means the same under any base model, and after it has learned from more rows.
         by_item, ranks = best.sort(1)

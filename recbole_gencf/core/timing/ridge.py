@@ -1,8 +1,11 @@
 """Item-item ridge regressions from users' whole histories to what they took lately."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
+from recbole_gencf.core.graph import as_scipy
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.ops.tensors import product
 
@@ -16,18 +19,13 @@ def recent_ridges(rows: Rows, targets: Tensor, idle: Tensor) -> Tensor:
     With `P = (X'X + L)^-1`, it is `P X'Y - P diag(c)`, where `c` keeps an item from predicting itself, as in EASE
     (Steck, 2019). `idle [U]` is how long each user has been away.
     """
-    from scipy import sparse  # only fitting needs it, and saved models should load fast
-
     order = idle.argsort(stable=True)
     kept = torch.empty_like(order, dtype=torch.bool)
     kept[order] = rows.sizes[order].square().cumsum(0) <= MAX_PAIRS
     scale = (rows.sizes.clamp(min=1) ** -0.25)[rows.users]  # long histories would drown the others
 
-    def matrix(values: Tensor) -> sparse.csr_matrix:
-        part = rows.with_values(values * scale).where(kept[rows.users]).to("cpu")
-        return sparse.csr_matrix(
-            (part.weights.numpy(), part.items.numpy(), part.starts.numpy()), (len(part), part.n_items)
-        )
+    def matrix(values: Tensor) -> Any:
+        return as_scipy(rows.with_values(values * scale).where(kept[rows.users]))
 
     x = matrix(torch.ones_like(scale))
     gram, *crosses = (
