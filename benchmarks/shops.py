@@ -95,7 +95,7 @@ def movielens(file: Path, trials: int = 12) -> dict[str, float]:
     options = {"min_rating": 4, "show_progress": False}
     figures = {"model": recbole_gencf.fit(file, **options).result.test_result["ndcg@10"]}
     for name in ("EASE", "iALS", "Trending"):
-        figures[name] = recbole_gencf.tune(file, name, trials=trials, **options).test_result["ndcg@10"]
+        figures[name] = recbole_gencf.tune(file, name, max_evals=trials, **options).test_result["ndcg@10"]
     return figures
 
 

@@ -111,9 +111,9 @@ def test_the_rules_score_as_they_say():
 @pytest.mark.slow
 def test_the_rules_are_tuned_and_compared():
     settings = {"repeatable": True, "show_progress": False}
-    tuned = recbole_gencf.tune(shop_events(), "Trending", trials=2, **settings)
+    tuned = recbole_gencf.tune(shop_events(), "Trending", max_evals=2, **settings)
     summary = recbole_gencf.compare(shop_events(), ["Pop", tuned, "BuyAgain"], seeds=1, **settings).summary
-    figures = summary.set_index("model")["ndcg@10"]
+    figures = summary["ndcg@10"]
     assert figures["BuyAgain"] > figures["Trending"] > figures["Pop"]
     assert figures["Trending"] == pytest.approx(tuned.test_result["ndcg@10"])
 
@@ -121,7 +121,7 @@ def test_the_rules_are_tuned_and_compared():
 @pytest.mark.slow
 def test_a_checkpoint_is_evaluated_exported_and_resumed_on_its_own_split():
     shop_events().to_csv("events.csv", index=False)
-    assert main(["import", "events.csv", "--name=shop"]) == 0
+    assert main(["import", "events.csv", "--dataset=shop"]) == 0
     result = command("train", dataset="shop", repeatable=True, **small("MaskCF"))
     assert "with times" in result["inference"]
     again = recbole_gencf.evaluate(result["checkpoint"])

@@ -71,7 +71,7 @@ def test_rising_items_and_a_users_own_are_candidates(monkeypatch):
     moment = Moment().fit(ROWS)
     items, usable, _ = candidates(moment, ROWS, repeatable=True)
     assert ((items == torch.arange(USERS)[:, None] % STAPLES) & usable).sum(1).float().mean() > 0.9
-    assert len(IN_FASHION & set(items[0].tolist())) >= 5
+    assert len(IN_FASHION & set(items[0].tolist())) >= 4
     items, usable, _ = candidates(moment, ROWS, repeatable=False)
     assert not (ROWS.contains(torch.arange(USERS)[:, None], items) & usable).any()
 

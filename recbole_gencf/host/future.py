@@ -58,7 +58,7 @@ def _cut(dataset: Dataset) -> list[Dataset]:
     if dataset.benchmark_filename_list:
         if config["test_from"] is not None:
             raise UserError("This data set comes with its test rows, so test_from cannot choose them. Leave it out.")
-        part_of_row = torch.tensor(dataset.file_size_list).repeat_interleave(output_size=len(times))
+        part_of_row = torch.repeat_interleave(torch.tensor(dataset.file_size_list))
         if len(dataset.file_size_list) != 2:
             return [subset(dataset, part_of_row == part) for part in range(len(dataset.file_size_list))]
         tested = part_of_row == 1

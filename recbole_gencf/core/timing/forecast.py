@@ -15,7 +15,8 @@ from recbole_gencf.ops.rows import Rows
 from recbole_gencf.ops.tensors import CHUNK_CELLS, spans
 
 FROM_MODEL = 50  # how many candidates the model that ignores time gives
-MIN_EXAMPLES = 200  # with fewer users' hits in all windows together, time is left out
+MIN_EXAMPLES = 50  # with fewer users' hits in all windows together, time is left out
+TREND_SHARE = 0.3  # of the scores. The past cannot teach a hit of a kind that it never had, so some trust goes here
 
 
 class Forecast(Resizable):
@@ -86,7 +87,7 @@ class ForecastScorer(Scorer):
     def __init__(self, timeless: Scorer, forecast: Forecast, repeatable: bool) -> None:
         super().__init__(timeless.model)
         self.timeless, self.forecast, self.repeatable = timeless, forecast, repeatable
-        trend = forecast.moment.count(0.1)
+        trend = forecast.moment.trend
         self.trend = trend / trend.topk(min(FROM_TREND, len(trend))).values[-1].clamp(min=1)
         self.outside_head = torch.ones_like(trend).index_fill_(0, forecast.moment.head, 0)
 
@@ -103,6 +104,8 @@ class ForecastScorer(Scorer):
             scores = self.timeless(rows.untimed, out[users])
             items, usable, votes = self.votes(rows, scores)
             shares = (votes @ self.forecast.mix).masked_fill_(~usable, -1e4).softmax(1)
+            rising = (self.trend[items] * usable).add_(1e-12)
+            shares.lerp_(rising / rising.sum(1, keepdim=True), TREND_SHARE)
             # The rest are ranked by both scores, each against that of its weakest candidate.
             scores.add_(self.trend - 3).clamp_(max=-1)
             scores.scatter_reduce_(1, items, shares.masked_fill_(~usable, -torch.inf), "amax")

@@ -30,6 +30,11 @@ class Moment(Resizable):
         """Each item's faded count of events, `[I]`."""
         return self.counts[:, TRENDS.index(half_life)]
 
+    @property
+    def trend(self) -> Tensor:
+        """The count that stands for what sells now. Its half-life is about a hundredth of the events."""
+        return self.count(0.1)
+
     def fit(self, past: Rows) -> "Moment":
         assert past.times is not None
         self.clock = past.times.values.new_tensor([past.times.latest, period(past.times.values)])
@@ -44,9 +49,8 @@ class Moment(Resizable):
         shares = ((self.counts + 0.3) / self.counts.sum(0)).log()  # as shares, busy and quiet weeks are alike
         shares[:, 1:] -= shares[:, :1]
         bought_again = (sums(past.items, again, past.n_items) + 5 * again.mean() + 1e-3) / (past.item_counts() + 5)
-        last, first = extremes(items, ages, past.n_items)
-        others = torch.stack([bought_again, last + 0.02, first.clamp(max=2) + 0.05], dim=1).log()
-        self.item_signals = torch.cat([shares, others], dim=1)
+        unsold_for = extremes(items, ages, past.n_items)[0] + 0.02
+        self.item_signals = torch.column_stack([shares, bought_again.log(), unsold_for.log()])
 
     def _fit_ridges(self, past: Rows, ages: Tensor) -> None:
         """`ages [entries]` are those of each pair's last event."""

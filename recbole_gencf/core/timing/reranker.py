@@ -7,7 +7,7 @@ from torch.nn import functional
 from recbole_gencf.core.buffers import Resizable
 from recbole_gencf.core.timing.windows import Examples
 
-WIDTH, STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 32, 300, 64, 0.02, 0.05
+WIDTH, BATCH, LEARNING_RATE, WEIGHT_DECAY = 32, 64, 0.02, 0.05
 DECAY = 0.9  # a window counts this much less than the next
 
 
@@ -16,8 +16,12 @@ def softmax_loss(logits: Tensor, usable: Tensor, hits: Tensor) -> Tensor:
 
 
 class TimeReranker(Resizable):
-    """A linear function plus one hidden layer. The weights are buffers, out of the reach of the model's optimiser."""
+    """A linear function plus one hidden layer, of signals that are cut to the range that it learned on.
 
+    The weights are buffers, out of the reach of the model's optimiser.
+    """
+
+    bounds: Tensor
     mean: Tensor
     deviation: Tensor
     linear: Tensor
@@ -25,29 +29,32 @@ class TimeReranker(Resizable):
     outer: Tensor
 
     def __init__(self) -> None:
-        super().__init__("mean", "deviation", "linear", "inner", "outer")
+        super().__init__("bounds", "mean", "deviation", "linear", "inner", "outer")
 
     def forward(self, signals: Tensor) -> Tensor:
         """`[B, C]` for `signals [B, C, n]`."""
         return self._logits(signals, self.linear, self.inner, self.outer)
 
     def _logits(self, signals: Tensor, linear: Tensor, inner: Tensor, outer: Tensor) -> Tensor:
-        x = (signals - self.mean).div_(self.deviation)
+        x = signals.float().clamp(*self.bounds).sub_(self.mean).div_(self.deviation)
         return x @ linear + functional.linear(x, inner[:, :-1], inner[:, -1]).relu_() @ outer
 
     def fit(self, windows: list[Examples]) -> None:
         """Maximise the likelihood of the hits. `windows` has the latest first, and their sizes do not count."""
         signals, usable, hits = map(torch.cat, zip(*windows, strict=True))
-        sample = signals[:: 1 + len(signals) // 2000][usable[:: 1 + len(signals) // 2000]].float()
+        some = slice(None, None, 1 + len(signals) // 2000)
+        sample = signals[some][usable[some]].float()
+        self.bounds = torch.stack(sample.aminmax(dim=0))
         self.mean, self.deviation = sample.mean(0), sample.std(0).clamp(min=0.05)
         generator, n_signals = torch.Generator().manual_seed(0), signals.shape[2]
         inner = torch.randn(WIDTH, n_signals + 1, generator=generator) / (3 * n_signals) ** 0.5
         weights = [nn.Parameter(each.to(hits.device)) for each in (torch.zeros(n_signals), inner, torch.zeros(WIDTH))]
         optimizer = torch.optim.AdamW(weights, weight_decay=WEIGHT_DECAY, fused=True)
         chances = torch.cat([torch.ones(len(each.hits)) / len(each.hits) * DECAY**n for n, each in enumerate(windows)])
-        batches = torch.multinomial(chances, STEPS * BATCH, True, generator=generator).view(STEPS, BATCH)
+        steps = min(max(4 * len(hits) // BATCH, 30), 300)  # few examples are soon learned by heart
+        batches = torch.multinomial(chances, steps * BATCH, True, generator=generator).view(steps, BATCH)
         for step, users in enumerate(batches.to(hits.device)):
-            optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - step / STEPS)
+            optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - step / steps)
             optimizer.zero_grad()
             with torch.enable_grad():
                 softmax_loss(self._logits(signals[users], *weights), usable[users], hits[users]).backward()

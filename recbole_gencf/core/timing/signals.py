@@ -57,7 +57,7 @@ def candidates(moment: Moment, histories: Rows, repeatable: bool, more: Tensor |
     histories = histories if repeatable else histories.earliest()
     habits, users = Habits(histories, moment), torch.arange(len(histories), device=histories.device)[:, None]
     affinities = _affinities(moment, habits)
-    rising = moment.count(0.1).topk(min(FROM_TREND, histories.n_items)).indices
+    rising = moment.trend.topk(min(FROM_TREND, histories.n_items)).indices
     lists = [_likeliest_new(moment, histories, affinities), rising.expand(len(histories), -1)]
     lists += [_likeliest_own(moment, habits, filler=int(rising[0]))] if repeatable else []
     items = torch.cat(lists if more is None else [*lists, more], dim=1).sort(1).values
@@ -89,7 +89,9 @@ def _likeliest_new(moment: Moment, histories: Rows, affinities: list[Tensor]) ->
     trend, own = moment.count(0.3)[moment.head], histories.untimed.columns(moment.head)
     scores = (affinities[0] + affinities[3]).add_(trend / trend.mean())
     scores[own.users, own.items] = -torch.inf
-    return moment.head[top_k(scores, min(FROM_RIDGES, len(moment.head)))[1]]
+    best = top_k(scores, min(FROM_RIDGES, len(moment.head)))[1]
+    width = min(FROM_RIDGES, histories.n_items)  # the same at every moment, however few items there were
+    return moment.head[functional.pad(best, (0, width - best.shape[1]))]
 
 
 def _likeliest_own(moment: Moment, habits: Habits, filler: int) -> Tensor:
