@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -86,7 +87,7 @@ def _time_at(times: Tensor, share: float) -> float:
 def _marked(split: list[Dataset]) -> list[Dataset]:
     """Models get the times only if no part reaches into the next. Else a trend would know of the test's own days."""
     times = [part.inter_feat[part.time_field] for part in split if len(part)]
-    in_order = all(before.max() <= after.min() for before, after in zip(times, times[1:], strict=False))
+    in_order = all(before.max() <= after.min() for before, after in pairwise(times))
     users, items = (torch.zeros(count, dtype=torch.bool) for count in (split[0].user_num, split[0].item_num))
     for index, part in enumerate(split):
         part.timed, part.known = in_order, Known(users, items) if index else None

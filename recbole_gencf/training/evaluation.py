@@ -76,12 +76,13 @@ def _as_asked(request: Request) -> Config:
 
 
 def _counts(run: Run) -> dict[str, int]:
-    """Unknown users and items have test rows, but no training row. RecBole's protocol ranks them like any other."""
-    trained, tested = interaction_rows(run.train_data.dataset), interaction_rows(run.test_data.dataset)
+    """Unknown users and items have test rows, but no training row. Only a split by time leaves them unscored."""
+    trained, scored = interaction_rows(run.train_data.dataset), interaction_rows(run.test_data.dataset)
+    tested = interaction_rows(run.splits.parts(run.config)[2])
     new_user, new_item = trained.sizes[tested.users] == 0, trained.item_counts()[tested.items] == 0
     return {
-        "users": len(tested.users.unique()),
-        "rows": len(tested.items),
+        "users": len(scored.users.unique()),
+        "rows": len(scored.items),
         "unknown_users": len(tested.users[new_user].unique()),
         "unknown_items": len(tested.items[new_item].unique()),
         "unknown_rows": int((new_user | new_item).sum()),

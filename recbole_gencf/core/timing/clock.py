@@ -1,4 +1,4 @@
-"""Ages of events. They are counted in periods, so that one set of half-lives suits hours of clicks and years of sales."""
+"""Ages of events, in periods: one set of half-lives then suits hours of clicks as well as years of sales."""
 
 import torch
 from torch import Tensor

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from recbole_gencf.core.graph import as_scipy
+from recbole_gencf.ops.inverse import positive_definite_inverse
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.ops.tensors import product
 
@@ -33,6 +34,6 @@ def recent_ridges(rows: Rows, targets: Tensor, idle: Tensor) -> Tensor:
     )
     diagonal = gram.diagonal().clamp(min=1e-3)
     gram.diagonal().add_(PENALTY * diagonal.mean() * (diagonal / diagonal.mean()) ** 0.25)
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram.T)).T.contiguous()
+    inverse = positive_definite_inverse(gram)
     fits = [product(inverse, cross) for cross in crosses] + [torch.eye(len(gram), device=rows.device)]
     return torch.stack([fit.addcmul_(inverse, fit.diagonal() / inverse.diagonal(), value=-1) for fit in fits])
