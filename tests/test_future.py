@@ -114,8 +114,9 @@ def test_the_rules_are_tuned_and_compared():
     tuned = recbole_gencf.tune(shop_events(), "Trending", max_evals=2, **settings)
     summary = recbole_gencf.compare(shop_events(), ["Pop", tuned, "BuyAgain"], seeds=1, **settings).summary
     figures = summary["ndcg@10"]
-    assert figures["BuyAgain"] > figures["Trending"] > figures["Pop"]
-    assert figures["Trending"] == pytest.approx(tuned.test_result["ndcg@10"])
+    assert figures["BuyAgain"] > figures["Trending (tuned)"] > figures["Pop"]
+    assert set(summary["reference"]) == {"BuyAgain"}
+    assert figures["Trending (tuned)"] == pytest.approx(tuned.test_result["ndcg@10"])
 
 
 @pytest.mark.slow

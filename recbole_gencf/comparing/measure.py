@@ -13,7 +13,7 @@ from recbole.evaluator.metrics import AveragePopularity, TailPercentage
 from torch import Tensor
 
 from recbole_gencf.host.loaders import RankingLoader, SeenParts
-from recbole_gencf.host.parts import subset
+from recbole_gencf.host.parts import merge_first, subset
 from recbole_gencf.training.fitting import Run, to_test
 from recbole_gencf.training.splits import Splits
 from recbole_gencf.tuning.records import Record, failure
@@ -32,7 +32,8 @@ def measure(config: Config, splits: Splits, by_popularity: bool) -> Record:
         metrics = tested.test() or {}
         costs = {"train_seconds": training, "test_seconds": time.perf_counter() - started}
         parts = splits.parts(config)
-        details = _per_user(tested, parts[0]) | _reach(tested, parts[0])
+        trained = merge_first(parts, tested.config["merged_parts"] or 1)[0]
+        details = _per_user(tested, trained) | _reach(tested, trained)
         if by_popularity:  # last, since it replaces the test's lists
             metrics |= _by_popularity(tested, parts)
     except Exception as error:  # one bad run must not lose the rest
@@ -111,7 +112,7 @@ def _reach(run: Run, train: Any) -> Record:
 
 def _by_popularity(run: Run, parts: list[Any]) -> dict[str, float]:
     """The selection metric on the test rows of each third of the items."""
-    train, valid, test = parts
+    train, valid, test = *parts[:2], run.test_data.dataset  # the rows that are scored
     thirds, results = _third_of_item(train, equal_rows=False)[test.inter_feat[test.iid_field]], {}
     for index, third in enumerate(THIRDS):
         loader = RankingLoader(run.config, subset(test, thirds == index), SeenParts("test", [train, valid]))

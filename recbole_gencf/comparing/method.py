@@ -11,6 +11,7 @@ from recbole.config import Config
 from recbole_gencf.comparing.outcome import Outcome
 from recbole_gencf.comparing.study import Entry, Study, StudySource
 from recbole_gencf.comparing.tables import Table, as_typed, listed
+from recbole_gencf.models.base import HistoryRecommender
 from recbole_gencf.models.properties import model_defaults
 from recbole_gencf.settings.model_names import short_name
 from recbole_gencf.settings.options import OPTIONS, keys_affecting
@@ -39,7 +40,8 @@ def _epoch_choice(outcome: Outcome) -> str:
     if outcome.done[0]["valid_score"] is None:
         return "the last, with no validation"
     sample = f" on at most {config['valid_users']:,} users" if config["valid_users"] else ""
-    refit = ", then trained again with the validation rows" if outcome.done[0]["refitted"] else ""
+    goes_on = config["refit"] == "auto" and issubclass(config.model_class, HistoryRecommender)
+    refit = f", then trained {'further' if goes_on else 'again'} with the validation rows" * outcome.done[0]["refitted"]
     return f"by validation {config['valid_metric']}{sample}{refit}"
 
 

@@ -32,5 +32,5 @@ def published(config: Config) -> dict[str, Any]:
     same_rows = all(
         config[key] == protocol[key] if key in protocol else config[key] in (None, "[0,inf)") for key in filters
     )
-    same_split = all(config["eval_args"][key] == value for key, value in _USUAL_SPLIT.items())
+    same_split = config["split_by"] != "time" and config["eval_args"] | _USUAL_SPLIT == config["eval_args"]
     return figures if same_rows and same_split and config["eval_args"]["mode"]["test"] == "full" else {}

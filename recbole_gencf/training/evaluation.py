@@ -19,7 +19,7 @@ from recbole_gencf.training.fitting import Run
 from recbole_gencf.training.request import Request
 from recbole_gencf.training.sources import GivenData
 from recbole_gencf.training.splits import Splits
-from recbole_gencf.training.stored import check_changes, first_checkpoint, with_checkpoint
+from recbole_gencf.training.stored import check_changes, earlier_checkpoint, with_checkpoint
 
 _BESIDE_ACCURACY = ["ItemCoverage", "AveragePopularity"]
 
@@ -35,9 +35,8 @@ class Checkpoint:
         """The figures of `TrainedModel.evaluate`, from RecBole's evaluator on the run's own split."""
         request = self._request(settings)
         if (request.stored or {}).get("merged_parts") == 3:  # it has learned from the test rows
-            if (request.stored or {}).get("refit") is True:
-                raise UserError(f"{self.file} has learned from its test rows, and its run kept no tested weights.")
-            return replace(self, file=first_checkpoint(request, self.file)).on_test_rows(settings, result_file)
+            tested = earlier_checkpoint(request, self.file, "tested")
+            return replace(self, file=tested).on_test_rows(settings, result_file)
         config = _as_asked(request)
         check_output(result_file, config["data_path"])
         run = Run.restored(config, Splits(self.data), self.file)

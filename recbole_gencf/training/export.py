@@ -21,7 +21,7 @@ from recbole_gencf.serving.result import Result
 from recbole_gencf.serving.storage import write_folder
 from recbole_gencf.settings.options import OPTIONS
 from recbole_gencf.settings.shipped import shipped
-from recbole_gencf.training.fitting import Run, on_all_rows
+from recbole_gencf.training.fitting import Run, on_all_rows, to_test
 from recbole_gencf.training.request import Request
 from recbole_gencf.training.splits import Splits
 from recbole_gencf.training.stored import check_changes, with_checkpoint
@@ -65,6 +65,8 @@ def restored_contents(request: Request, checkpoint: Path, all_rows: bool) -> Con
     run = Run.restored(config, Splits(request.data), checkpoint)
     if not run.has_saved_model:
         raise UserError(f"{config['model']} scores in RecBole's own methods, so it has only its checkpoint.")
+    if all_rows and config["refit"] == "auto":  # the run may have stopped before it learned from the validation rows
+        run = to_test(run)
     return contents_of(on_all_rows(run) if all_rows and learns_from_all_rows(run) else run, run.epochs)
 
 

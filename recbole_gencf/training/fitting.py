@@ -73,6 +73,10 @@ class Run:
         return self.splits.parts(self.config)[2].known is not None
 
     @property
+    def checkpoint_name(self) -> str | None:
+        return Path(self.trainer.saved_model_file).name if self.files else None
+
+    @property
     def inference(self) -> str:
         return self.model.core.inference if self.is_ours else "the model's own scores"
 
@@ -96,18 +100,18 @@ def fit(config: Config, splits: Splits, *, on_validation: OnValidation | None = 
     return Run(config, splits).train(on_validation)
 
 
-def to_test(run: Run, splits: Splits | None = None) -> Run:
+def to_test(run: Run) -> Run:
     """The model that is tested: `run` itself or, under `refit`, one that has also learned from the validation rows.
 
     In a split by time, those rows are the latest news. A model that lacked them would be tested on a later future
     than the one that it is asked about in use.
     """
     by_default = run.config["refit"] == "auto"
-    if not (run.valid_result and (run.by_time if by_default else run.config["refit"])):
+    if not (run.validates and (run.by_time if by_default else run.config["refit"])):
         return run
     if by_default:
         _note(run, "Learning from the validation rows too, before the test.")
-        return _going_on(run, FURTHER_SHARE, merged_parts=2, refit=True)
+        return _going_on(run, FURTHER_SHARE, merged_parts=2)
     _note(run, "Training again, on training and validation rows.")
     again = _on_more_rows(run, merged_parts=2, epochs=max(run.epochs, 1))
     if run.is_ours:
@@ -117,7 +121,7 @@ def to_test(run: Run, splits: Splits | None = None) -> Run:
 
 def on_all_rows(tested: Run, share: float = FURTHER_SHARE) -> Run:
     _note(tested, "Learning from all rows. The figures stay those of the held-out test.")
-    return _going_on(tested, share, merged_parts=3)
+    return _going_on(tested, share, merged_parts=3, tested_checkpoint=tested.checkpoint_name)
 
 
 def _going_on(run: Run, share: float, **changes: Any) -> Run:
@@ -134,7 +138,7 @@ def _going_on(run: Run, share: float, **changes: Any) -> Run:
 
 
 def _on_more_rows(run: Run, **changes: Any) -> Run:
-    first = run.config["first_checkpoint"] or (Path(run.trainer.saved_model_file).name if run.files else None)
+    first = run.config["first_checkpoint"] or run.checkpoint_name
     return Run(changed(run.config, first_checkpoint=first, **changes), run.splits, run.files)
 
 

@@ -67,13 +67,14 @@ def _check_training_unvalidated(job: Job, config: Config) -> None:
 def _finish(job: Job, chosen: Run, so_far: dict[str, Any]) -> TrainedModel | RecBoleModel:
     config = chosen.config
     tested = to_test(chosen)
+    if job.checkpoints and tested is not chosen:
+        tested.trainer.write_checkpoint()
     so_far["result"] = result = _result(chosen, tested)
     final = on_all_rows(tested) if learns_from_all_rows(tested) else tested
     # Unless asked otherwise, the checkpoint has the tested weights, so that its test rows can still be evaluated.
-    kept = final if config["train_on_all"] is True else tested
-    if job.checkpoints and kept is not chosen:
-        kept.trainer.write_checkpoint()
-        so_far["result"] = result = replace(result, checkpoint=_checkpoint(kept))
+    if job.checkpoints and config["train_on_all"] is True and final is not tested:
+        final.trainer.write_checkpoint()
+        so_far["result"] = result = replace(result, checkpoint=_checkpoint(final))
     if not final.has_saved_model:
         return RecBoleModel(result, final)
     beside = Path(result.checkpoint).with_suffix("") if result.checkpoint and job.model_beside_checkpoint else None
@@ -98,7 +99,7 @@ def _result(chosen: Run, tested: Run) -> Result:
         best_valid_result=chosen.valid_result,
         test_result=tested.test(),
         train_seconds=round(chosen.seconds, 2),
-        checkpoint=_checkpoint(chosen) if chosen.files else None,
+        checkpoint=_checkpoint(tested) if chosen.files else None,
         new_users_result=new_users_result(tested),
         **best_rule(tested),
         settings=plain_settings(config) | ({"split_by": "time"} if chosen.by_time else {}),

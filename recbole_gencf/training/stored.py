@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from recbole.config import Config
 
@@ -46,11 +47,11 @@ def check_changes(request: Request, config: Config, may_change: Callable[[str], 
             raise UserError(f"The checkpoint was trained with {key}={stored.get(key)}. Leave it so, or train anew.")
 
 
-def first_checkpoint(request: Request, file: Path) -> Path:
-    """The checkpoint of the best validated epoch, given the one that a refit or `train_on_all` wrote after it."""
-    name = (request.stored or {}).get("first_checkpoint")
+def earlier_checkpoint(request: Request, file: Path, kind: Literal["first", "tested"]) -> Path:
+    """That of the best validated epoch or of the tested weights, given one that the run wrote after it."""
+    name = (request.stored or {}).get(f"{kind}_checkpoint")
     if name in (None, file.name) or not file.with_name(Path(name).name).is_file():
         raise UserError(
-            f"{file} has learned from held-out rows. Use the first checkpoint of its run{f', {name}' if name else ''}."
+            f"{file} has learned from held-out rows. Use its run's {kind} checkpoint{f', {name}' if name else ''}."
         )
     return file.with_name(Path(name).name)

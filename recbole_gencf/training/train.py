@@ -18,7 +18,7 @@ from recbole_gencf.training.outputs import check_result_file, write_result
 from recbole_gencf.training.parallel import is_first_process, run_in_group, run_in_processes
 from recbole_gencf.training.pipeline import STOPS, Job, run_job
 from recbole_gencf.training.request import Request
-from recbole_gencf.training.stored import check_changes, first_checkpoint, with_checkpoint
+from recbole_gencf.training.stored import check_changes, earlier_checkpoint, with_checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def _resumed(request: Request, file: Path) -> tuple[Request, Path]:
     resumed = with_checkpoint(request, file)
     if not (resumed.stored or {}).get("merged_parts"):
         return resumed, file
-    first = first_checkpoint(resumed, file)
+    first = earlier_checkpoint(resumed, file, "first")
     log.info(f"Going on from the run's first checkpoint, {first}.")
     return with_checkpoint(request, first), first
 
