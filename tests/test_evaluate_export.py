@@ -20,7 +20,8 @@ def lists(folder):
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"refit": True}, {"train_on_all": True}, {"eval_args.mode": "uni20"}, {"model": "GuidedMaskCF"}]
+    "settings",
+    [{}, {"refit": True}, {"refit": True, "train_on_all": True}, {"eval_args.mode": "uni9"}, {"model": "GuidedMaskCF"}],
 )
 def test_a_checkpoint_gives_its_runs_figures_and_its_saved_model(settings):
     result = train(**settings)
@@ -70,8 +71,9 @@ def test_what_would_give_a_wrong_figure_is_refused(capsys):
         assert advice in refusal(capsys, "evaluate", result["checkpoint"], word)
     assert "--test" in refusal(capsys, "evaluate", result["model_dir"])
     assert "no saved model" in refusal(capsys, "evaluate", "absent")
-    with pytest.raises(UserError, match="learned from its test rows"):
-        recbole_gencf.evaluate(train(refit=True, train_on_all=True)["checkpoint"])
+    final = train(train_on_all=True, checkpoint_dir="both")["checkpoint"]
+    with pytest.raises(UserError, match="learned from held-out rows"):
+        recbole_gencf.evaluate(Path(final).rename("alone.pth"))
 
 
 def test_a_guided_run_that_stopped_before_its_guide_is_finished(monkeypatch):

@@ -123,7 +123,7 @@ def test_by_default_the_tested_weights_go_on_to_learn_from_all_rows(ratings, mon
         rows, weights = len(run.train_data.dataset), lambda: torch.cat([w.flatten() for w in run.model.parameters()])
         first = weights()
         stock(run, *args, **kwargs)
-        seen.append((rows, run.epochs, first, weights()))
+        seen.append((rows, run.trainer.best_epoch + 1, first, weights()))
         return run
 
     monkeypatch.setattr(Run, "train", spy)

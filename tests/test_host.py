@@ -159,7 +159,7 @@ valid_metric: NDCG@10
 @pytest.mark.slow
 def test_a_file_for_the_authors_release_runs_the_same_under_both_entry_points(toy):
     Path("flowcf.yaml").write_text(AUTHORS_STYLE)
-    ours = command("train", config_files="flowcf.yaml")
+    ours = command("train", config_files="flowcf.yaml", split_by="random")
     assert ours["test_result"] == run_recbole(config_file_list=["flowcf.yaml"])["test_result"]
 
 

@@ -1,7 +1,7 @@
 """Testing on the future: validation and test are the last stretches of time, for all users alike."""
 
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any
 
@@ -72,7 +72,7 @@ def _cut(dataset: Dataset) -> list[Dataset]:
 def _test_start(times: Tensor, test_from: float | str) -> float:
     if isinstance(test_from, str):
         date = datetime.fromisoformat(test_from)
-        return date.replace(tzinfo=date.tzinfo or timezone.utc).timestamp()
+        return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
     return _time_at(times, test_from) if test_from < 1 else test_from
 
 

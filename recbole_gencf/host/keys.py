@@ -32,7 +32,8 @@ def warn_of_idle_keys(config: Any) -> None:
     """For our models under RecBole's entry points, where one file of settings may serve other models too."""
     found = list(_idle_keys(config))
     for key, option in OPTIONS.items():
-        if option.commands_only and config[key] not in (None, option.default):
+        as_recbole_does = False if option.default == "auto" else option.default
+        if option.commands_only and config[key] not in (None, option.default, as_recbole_does):
             found.append(f"{key} does nothing under RecBole. Use `recbole-gencf train --{key}=...`, or `fit`.")
     for message in found:
         getLogger(__name__).warning(message)

@@ -1,7 +1,7 @@
 """How a run filters, splits and scores its data: in words for the user, and checked against that data."""
 
 import copy
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import Any
 
 import torch
@@ -59,7 +59,7 @@ def describe_parts(parts: list[Any]) -> str:
 def _when(*times: Any) -> str:
     """Times from 1973 to 2286 in seconds are shown as days, and others as the numbers that they are."""
     return " to ".join(
-        f"{datetime.fromtimestamp(time, timezone.utc):%Y-%m-%d}" if 1e8 < time < 1e10 else f"{time:.15g}"
+        f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}" if 1e8 < time < 1e10 else f"{time:.15g}"
         for time in map(float, times)
     )
 
