@@ -19,6 +19,7 @@ from recbole_gencf.host.loaders import RankingLoader, SeenParts
 from recbole_gencf.host.parts import subset
 from recbole_gencf.host.pipeline import build_trainer
 from recbole_gencf.models.base import interaction_rows
+from recbole_gencf.training.isolation import isolated
 
 pytestmark = pytest.mark.usefixtures("toy")
 
@@ -235,3 +236,13 @@ def test_a_log_that_cannot_be_written_is_refused_before_training():
     Path("log_tensorboard").touch()
     with pytest.raises(UserError, match="log_tensorboard"):
         prepared()
+
+
+def test_mixed_precision_sees_each_steps_weights_under_our_commands():
+    layer, outputs = torch.nn.Linear(1, 1, bias=False), []
+    with isolated():
+        for weight in (1, 2):
+            torch.nn.init.constant_(layer.weight, weight)
+            with torch.autocast("cpu"):
+                outputs.append(layer(torch.ones(1)).item())
+    assert outputs == [1, 2]

@@ -18,7 +18,8 @@ def isolated(level: int = logging.INFO) -> Iterator[None]:
     with _notes_shown(level), _generators_kept(), warnings.catch_warnings(), torch.inference_mode(False):
         warnings.filterwarnings("ignore", module=r"recbole\.")  # its use of deprecated calls, which users cannot mend
         warnings.filterwarnings("ignore", "IProgress not found")  # a notebook with no widgets gets a bar in text
-        with torch.enable_grad(), torch.autocast("cpu", enabled=False), _out_of_memory_as_such():
+        # Only the outermost autocast empties the cache, so enable_amp would train against the first step's weights.
+        with torch.enable_grad(), torch.autocast("cpu", enabled=False, cache_enabled=False), _out_of_memory_as_such():
             yield
 
 
