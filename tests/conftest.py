@@ -15,6 +15,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["test"])
     torch.manual_seed(0)
+    torch.set_anomaly_enabled(False)  # importing RecBole's sequential models turns it on
     logging.getLogger("recbole_gencf").setLevel(logging.NOTSET)  # the command line sets it for its whole process
 
 

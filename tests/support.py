@@ -2,11 +2,14 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 
 import recbole_gencf
@@ -16,6 +19,7 @@ from recbole_gencf.ops.rows import Rows
 
 ROOT = Path(__file__).parent.parent
 MODELS = list(catalogue.MODELS)
+IALS = pytest.param("iALS", marks=pytest.mark.skipif(not find_spec("implicit"), reason="needs the `baselines` extra"))
 SMALL = {"dims_mlp": [24], "train_batch_size": 64, "learning_rate": 0.01, "epochs": 3, "show_progress": False}
 
 
@@ -107,6 +111,11 @@ def refusal(capsys, *words):
     assert main(list(words)) == 2
     [line] = capsys.readouterr().err.splitlines()
     return line
+
+
+def heed_ctrl_c():
+    """For a new process. One in the background inherits "ignore"."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def python_env(**more):

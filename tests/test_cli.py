@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from recbole.quick_start import load_data_and_model
-from support import ROOT, SMALL, command, flags, python, python_env, refusal, train, write_inter
+from support import IALS, ROOT, SMALL, command, flags, heed_ctrl_c, python, python_env, refusal, train, write_inter
 
 from recbole_gencf.cli import main
 from recbole_gencf.models import FlowCF
@@ -108,7 +108,7 @@ def test_ctrl_c_keeps_the_best_checkpoint():
         env=python_env(),
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # background jobs inherit "ignore"
+        preexec_fn=heed_ctrl_c,
     ) as process:
         while process.poll() is None and not list(Path("saved").glob("*.pth")):
             time.sleep(0.05)
@@ -119,11 +119,11 @@ def test_ctrl_c_keeps_the_best_checkpoint():
     assert isinstance(load_data_and_model(checkpoint)[1], FlowCF)
 
 
-BASELINES = "BPR LightGCN SGL CDAE MultiDAE MultiVAE MacridVAE RecVAE DiffRec SLIMElastic EASE iALS"
+BASELINES = "BPR LightGCN SGL CDAE MultiDAE MultiVAE MacridVAE RecVAE DiffRec SLIMElastic EASE"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", BASELINES.split())
+@pytest.mark.parametrize("name", [*BASELINES.split(), IALS])
 def test_baselines_run_with_refit(name):
     result = command("train", model=name, dataset="toy", epochs=1, refit=True)
     assert 0 < result["test_result"]["recall@20"] <= 1

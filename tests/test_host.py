@@ -35,14 +35,10 @@ def toy(tmp_path):
         {},
         {"eval_args": {"split": {"RS": [7, 2, 1]}, "order": "TO"}, "TIME_FIELD": "rating"},
         *({"eval_args": {"split": {"LS": mode}}} for mode in ("valid_and_test", "valid_only", "test_only")),
-        pytest.param(
-            {"eval_args": {"split": {"TS": [7, 2, 1]}, "order": "TO"}},
-            marks=pytest.mark.skipif(not hasattr(Dataset, "time_based_split"), reason="RecBole 1.2.0 has none"),
-        ),
         {"load_col": ALL_COLUMNS | {"user": ["user_id", "gender"], "item": ["item_id", "class"]}},
         {"val_interval": {"item_id": [str(item) for item in range(30)]}, "rm_dup_inter": "first"},
     ],
-    ids=["random", "by time", "leave two out", "valid only", "test only", "latest", "features", "listed items"],
+    ids=["random", "by time", "leave two out", "valid only", "test only", "features", "listed items"],
 )
 def test_ids_and_splits_equal_the_stock_ones(more):
     rng = np.random.default_rng(0)
@@ -62,6 +58,21 @@ def test_ids_and_splits_equal_the_stock_ones(more):
             [tokens, *({k: v.float().tolist() for k, v in p.inter_feat.interaction.items()} for p in dataset.build())]
         )
     assert splits[0] == splits[1]
+
+
+def test_the_latest_rows_are_tested_as_in_recbole_1_2_1():
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.geometric(0.1, 300), np.arange(300), rng.permutation(300)])
+    write_inter(Path("dataset/t/t.inter"), rows, "user_id:token\titem_id:token\ttimestamp:float")
+    settings = {"eval_args": {"split": {"TS": [7, 2, 1]}, "order": "TO"}, "load_col": {"inter": "*"}}
+    expected = [set(), set(), set(range(270, 300))]
+    for user in set(rows[:, 0]):
+        times = sorted(time for who, _, time in rows if who == user and time < 270)
+        trained = int(len(times) * (0.7 / (1 - 0.1)))
+        expected[0].update(times[:trained])
+        expected[1].update(times[trained:])
+    parts = create_dataset(Config("FlowCF", "t", config_dict=settings)).build()
+    assert [set(part["timestamp"].tolist()) for part in parts] == expected
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from support import heed_ctrl_c
 
 from recbole_gencf.data.imported import events_file, read_left_out
 from recbole_gencf.data.importing.importer import import_file
@@ -123,7 +124,8 @@ def test_a_stopped_import_leaves_no_copy(tmp_path, stop):
     scratch.mkdir()
     words = [sys.executable, "-m", "recbole_gencf", "import", "/dev/stdin", "--dataset=shop"]
     environment = os.environ | {"TMPDIR": str(scratch), "PYTHONPATH": str(Path(__file__).parent.parent)}
-    with subprocess.Popen(words, stdin=subprocess.PIPE, stderr=subprocess.PIPE, env=environment) as process:
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(words, env=environment, preexec_fn=heed_ctrl_c, **pipes) as process:
         process.stdin.write(b"ann,1\n" * 500_000)  # returns once most of it has been copied
         process.send_signal(stop)
         said = process.communicate()[1]

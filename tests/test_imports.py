@@ -13,7 +13,8 @@ CONTRACTS = str(ROOT / "pyproject.toml")
 [NO_RECBOLE] = [each for each in read_configuration(CONTRACTS)["contracts_options"] if each["type"] == "forbidden"]
 
 
-def test_the_contracts_hold(capsys):
+def test_the_contracts_hold(capsys, monkeypatch):
+    monkeypatch.setattr("logging.config.dictConfig", lambda config: None)  # it would silence every other logger
     assert lint_imports(CONTRACTS, no_cache=True) == 0, capsys.readouterr().out
 
 

@@ -26,6 +26,7 @@ def without_plugin(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     toy = write_communities(folder / "dataset", time_field="timestamp")
     toy.write_text(toy.read_text() + "".join(toy.read_text().splitlines(keepends=True)[1:50]))  # repeated rows
+    (folder / "kmeans_pytorch.py").write_text("kmeans = None")  # RecBole imports it, so such a project has it
     return folder, json.loads(python("import other_project; other_project.main()", cwd=folder))
 
 

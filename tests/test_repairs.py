@@ -13,11 +13,15 @@ import torch
 from recbole.config import Config
 from recbole.data import create_dataset
 from recbole.data.dataset import dataset as dataset_module
+from recbole.data.interaction import Interaction
 from recbole.quick_start import load_data_and_model, objective_function, run_recbole
 from recbole.trainer import HyperTuning
 from support import pipeline, python, write_inter
 
 from recbole_gencf.host.compat import repairs
+from recbole_gencf.training.fitting import Run
+from recbole_gencf.training.request import Request
+from recbole_gencf.training.splits import Splits
 
 pytestmark = pytest.mark.usefixtures("toy")
 BRIEF = {"epochs": 1, "show_progress": False}
@@ -93,6 +97,24 @@ def test_no_file_of_recbole_that_loads_a_checkpoint_is_missed():
 
 def test_dok_update():
     assert run_recbole("LightGCN", "toy", config_dict=dict(BRIEF))["test_result"]["hit@10"] > 0
+
+
+@pytest.mark.parametrize("name", ["DiffRec", "LDiffRec"])
+def test_diffrec_predict(name):
+    model = pipeline(name, dims_dnn=[8], n_cate=1, in_dims=[8])[1].eval()
+    pairs = Interaction({"user_id": torch.tensor([1, 2, 2]), "item_id": torch.tensor([5, 6, 7])})
+    torch.manual_seed(0)
+    every_item = model.full_sort_predict(pairs)
+    torch.manual_seed(0)
+    assert torch.equal(model.predict(pairs), every_item[[0, 1, 2], [5, 6, 7]])
+
+
+def test_ngcf_dropout():
+    def repeats(model):
+        return torch.equal(model()[0], model()[0])
+
+    ours = Run(Request.of("train", model="NGCF", dataset="toy").config(), Splits()).model
+    assert (repeats(ours.eval()), repeats(ours.train()), repeats(pipeline("NGCF")[1].eval())) == (True, False, False)
 
 
 def test_pandas_3(toy):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
-from support import SMALL, command, communities, flags, python_env
+from support import IALS, SMALL, command, communities, flags, python_env
 
 import recbole_gencf
 from recbole_gencf import UserError
@@ -203,7 +203,7 @@ def test_shipped_spaces_hold_valid_settings(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["EASE", "iALS", "ItemKNN", "SLIMElastic", "BPR", "LightGCN", "MultiVAE", "RecVAE", "DiffRec"]
+    "name", ["EASE", IALS, "ItemKNN", "SLIMElastic", "BPR", "LightGCN", "MultiVAE", "RecVAE", "DiffRec"]
 )
 def test_a_usual_baseline_trains_at_a_point_of_its_space(name):
     events = pd.DataFrame(communities(n_users=24, n_groups=2), columns=["user_id", "item_id"])

@@ -26,6 +26,7 @@ from recbole_gencf.data.downloads.download import SOURCES, download
 from recbole_gencf.errors import unknown
 from recbole_gencf.host import distributed
 from recbole_gencf.host.checkpoints import note_as_written, read_checkpoint, restore
+from recbole_gencf.host.compat.baselines import diffrec_predict, ngcf_dropout
 from recbole_gencf.host.config import uses_own_parts
 from recbole_gencf.host.names import REGISTERED, recbole_models
 from recbole_gencf.host.patching import Stock, around, replace, replaced, stand_in_module
@@ -223,6 +224,8 @@ REPAIRS = [
     kmeans_import,
     checkpoint_loading,
     dok_update,
+    diffrec_predict,
+    ngcf_dropout,
     pandas_3,
     downloads,
     unknown_model,
