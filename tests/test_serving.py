@@ -17,7 +17,7 @@ import recbole_gencf
 from recbole_gencf import UserError
 from recbole_gencf.core.scorer import Scorer
 from recbole_gencf.data.likes import LikeRule
-from recbole_gencf.serving import explaining, frames, ranking
+from recbole_gencf.serving import explaining, ranking
 
 LOW, HIGH = sorted(GROUP - OWN)[:2], sorted(GROUP - OWN)[2:]
 
@@ -129,7 +129,6 @@ def test_batches_threads_and_pickling_change_nothing(model, monkeypatch):
         assert_frame_equal(pd.concat(pool.map(model.recommend, model.users), ignore_index=True), everyone, atol=1e-5)
     assert_frame_equal(pickle.loads(pickle.dumps(model)).recommend(), everyone)
     monkeypatch.setattr(ranking, "CHUNK_CELLS", 1000)
-    monkeypatch.setattr(frames, "create_dataframe_from_blocks", None)
     assert len(list(model.recommend_batches())) > 5
     assert_frame_equal(model.recommend(), everyone, atol=1e-5)
 
@@ -283,3 +282,11 @@ def test_of_a_long_history_only_the_most_similar_items_are_tried(model, monkeypa
     assert_frame_equal(model.explain("u0", LOW[0], k=999, histories=visit), every)
     monkeypatch.setattr(explaining, "SHORTLIST", 1)
     assert model.recommend("u0", visit, explain=True)["because_id"].nunique() == 1 < listed["because_id"].nunique()
+
+
+@pytest.mark.parametrize("k", [3, 500])
+def test_one_users_plain_list_is_that_of_the_general_way(rated, k):
+    for model in (rated, typed(range(160), range(120), titles={"1": "One"}), served(trained_core("MaskCF"))):
+        user = model.users[0]
+        assert model._tables.one_user.number([user]) == 0
+        assert_frame_equal(model.recommend([user], k=k), model.recommend([user], k=k, deny=[]), check_exact=True)

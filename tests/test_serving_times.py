@@ -76,7 +76,7 @@ def test_an_item_with_no_time_is_taken_now():
 
 def test_repeats_are_listed_and_evaluated_only_by_a_model_that_knows_them():
     again, once = model_of(SumOfTimes), model_of(FirstTimes)
-    assert lists(again.recommend("ann")) == {"ann": ["tea", "jam", "egg"]}
+    assert lists(again.recommend("ann")) == lists(again.recommend("ann", deny=[])) == {"ann": ["tea", "jam", "egg"]}
     assert lists(again.recommend("ann", exclude_seen=True)) == lists(once.recommend("ann")) == {"ann": ["egg"]}
     later = table([("ann", "tea", 9), ("bob", "tea", 9)])
     assert [model.evaluate(later)["seen_rows"] for model in (again, once)] == [0, 1]

@@ -6,19 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pandas.api.internals import create_dataframe_from_blocks
 
-try:
-    from pandas.api.internals import create_dataframe_from_blocks
-except ImportError:  # before pandas 3
-    create_dataframe_from_blocks = None
-
-_TEXT = pd.Series([], dtype=str).dtype  # plain objects before pandas 3
+_ARROW_TEXT = pa.large_string()
+_FEW = 100
 
 
 def frame(columns: dict[str, Any]) -> pd.DataFrame:
     """A DataFrame of these arrays. pandas' usual constructor takes longer than scoring a user does."""
-    if create_dataframe_from_blocks is None:
-        return pd.DataFrame(columns, copy=False)
     blocks = [
         (column[None] if isinstance(column, np.ndarray) else column, np.array([place]))
         for place, column in enumerate(columns.values())
@@ -42,7 +38,21 @@ def column_of(series: pd.Series) -> Any:
 
 
 def text_column(texts: list[str]) -> Any:
-    return np.array(texts, object) if np.dtype(object) == _TEXT else pd.array(texts, _TEXT)
+    return pd.array(texts, "str")
+
+
+class Column:
+    """An array to take from. If it holds `texts`, a few of them make a new array sooner than pandas takes them."""
+
+    def __init__(self, values: Any, texts: list[str] | None = None) -> None:
+        self.values = values
+        self._texts = texts if isinstance(values, pd.arrays.ArrowStringArray) else None
+
+    def take(self, places: np.ndarray) -> Any:
+        if self._texts is None or len(places) > _FEW:
+            return self.values.take(places)
+        chosen = pa.array([self._texts[place] for place in places.tolist()], _ARROW_TEXT)
+        return pd.arrays.ArrowStringArray(chosen, dtype=self.values.dtype)
 
 
 def with_gaps(column: Any, places: np.ndarray) -> Any:

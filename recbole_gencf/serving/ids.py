@@ -16,7 +16,7 @@ import pandas as pd
 
 from recbole_gencf.data.ids import as_text
 from recbole_gencf.errors import UserError
-from recbole_gencf.serving.frames import column_of, text_column
+from recbole_gencf.serving.frames import Column, column_of, text_column
 
 # The types of id that a saved model can restore, each with the way back from its text.
 _KINDS: dict[str, Callable[[str], Any]] = {
@@ -33,15 +33,15 @@ _KINDS: dict[str, Callable[[str], Any]] = {
 }
 
 
-class Vocabulary:
+class Vocabulary(Column):
     """Ids, and their numbers from 0. Without `given`, the ids are the `texts` themselves."""
 
     def __init__(self, texts: Sequence[str], given: pd.Series | None = None) -> None:
         self.texts = list(texts)
         self.numbers = dict(zip(self.texts, range(len(self.texts)), strict=True))
         self.typed = given is not None
-        self.values = _array(self.texts, given)
         self._are_texts = given is None or given.reset_index(drop=True).equals(pd.Series(self.texts, dtype=str))
+        super().__init__(_array(self.texts, given), self.texts if self._are_texts else None)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -54,7 +54,7 @@ class Vocabulary:
         """Any ids, known or new, in this vocabulary's type where they fit it. A file's ids come with no `given`."""
         known = self.find(texts)
         if (known >= 0).all():
-            return self.values.take(known)
+            return self.take(known)
         if given is not None and self.values.dtype == np.int64 and all(type(each) is int for each in given):
             with suppress(OverflowError):  # a new visitor's call should not wait for pandas
                 return np.array(given, np.int64)

@@ -127,6 +127,10 @@ class TrainedModel:
         Example:
             model.recommend(users=[196, 186], histories={196: [50]}, deny={186: [100, 172]})
         """
+        unfiltered = allow is None and deny is None and exclude_seen is None
+        plain = unfiltered and histories is None and unknown_users == "error" and not explain
+        if plain and (user := self._tables.one_user.number(users)) is not None:
+            return self._tables.plain_list(user, _positive("k", k))
         query = query_for(self._contents, users, histories, unknown_users, options)
         filters = filters_for(self._contents, query, allow, deny, exclude_seen, options)
         return joined(self._tables.recommendations(query, filters, _positive("k", k), explain, progress))

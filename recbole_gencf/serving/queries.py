@@ -24,7 +24,7 @@ class Query:
     """One row for each distinct user."""
 
     texts: list[str]
-    ids: Any  # an array that holds the same ids, in the type to give back
+    ids: Any  # an array or a Column that holds the same ids, in the type to give back
     places: np.ndarray  # of each user in `ids`
     histories: Rows
     seen_only: Rows
@@ -66,7 +66,7 @@ def query_for(
         raise UserError(_NO_HISTORIES)
     else:
         names = contents.users
-        query = Query(names.texts, names.values, np.arange(len(names)), contents.histories, contents.seen_only)
+        query = Query(names.texts, names, np.arange(len(names)), contents.histories, contents.seen_only)
     return replace(query, known=np.ones(len(query), bool)) if marked else query
 
 
@@ -98,7 +98,7 @@ def _named(contents: Contents, asked: list[Any], visits: Events | None, marked: 
     known = numbers >= 0
     if contents.histories is None and visits is None:
         raise UserError(_NO_HISTORIES)
-    ids, places = contents.users.values, numbers
+    ids, places = contents.users, numbers
     if not known.all():
         ids, places = contents.users.column(texts, list(given.values())), np.arange(len(texts))
     query = Query(texts, ids, places, *_stored(contents, texts, numbers), known if marked else None, asked)

@@ -14,8 +14,9 @@ from recbole_gencf.serving.contents import Contents
 from recbole_gencf.serving.events import id_columns, read_pairs
 from recbole_gencf.serving.explaining import contributions, main_causes
 from recbole_gencf.serving.filters import Filter, part, without_rows
-from recbole_gencf.serving.frames import frame, text_column, with_gaps
+from recbole_gencf.serving.frames import Column, frame, text_column, with_gaps
 from recbole_gencf.serving.ids import warn_about
+from recbole_gencf.serving.one_user import OneUser
 from recbole_gencf.serving.queries import Query, query_for
 from recbole_gencf.serving.ranking import pair_scores, top_lists
 from recbole_gencf.serving.similarity import similarity
@@ -25,7 +26,13 @@ class Tables:
     def __init__(self, contents: Contents) -> None:
         self.contents, self.scorer = contents, contents.core.scorer()
         titles = [*(contents.titles.get(item, "") for item in contents.items.texts), ""]  # the last is that of item -1
-        self._titles = text_column(titles) if contents.titles else None
+        self._titles = Column(text_column(titles), titles) if contents.titles else None
+        self.one_user = OneUser(contents, self.scorer)
+
+    def plain_list(self, user: int, k: int) -> pd.DataFrame:
+        scores, items = self.one_user.top_list(user, k)
+        users, ranks = self.contents.users.take(np.array([user] * len(items), int)), np.arange(1, len(items) + 1)
+        return frame({"user_id": users, "rank": ranks, **self._item_columns("item_id", items, score=scores)})
 
     def recommendations(
         self, query: Query, filters: list[Filter], k: int, explain: bool, progress: bool
@@ -69,7 +76,7 @@ class Tables:
         each = Rows(torch.arange(len(items) + 1, device=device), torch.from_numpy(items).to(device), self._n_items)
         for chunk, scores, found in top_lists(self._similarity, each, [without_rows(each), *filters], k, progress):
             cells = rows, places = (scores > -np.inf).nonzero()
-            columns = {"item_id": self.contents.items.values.take(items[chunk][rows]), "rank": places + 1}
+            columns = {"item_id": self.contents.items.take(items[chunk][rows]), "rank": places + 1}
             yield frame(columns | self._item_columns("similar_id", found[cells], score=scores[cells]))
 
     def explanation(self, history: Rows, item: int, k: int) -> pd.DataFrame:
@@ -91,7 +98,7 @@ class Tables:
 
     def _item_columns(self, name: str, items: np.ndarray, **between: np.ndarray) -> dict[str, Any]:
         """The title comes last, so that the other columns are in the same places with and without it."""
-        columns = {name: self.contents.items.values.take(items), **between}
+        columns = {name: self.contents.items.take(items), **between}
         if self._titles is not None:
             columns["title"] = self._titles.take(items)
         return columns
