@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import torch
 from pandas.testing import assert_frame_equal
-from served import GROUP, ITEMS, OWN, lists, served, trained_core, typed
+from served import GROUP, ITEMS, OWN, USERS, lists, served, trained_core, typed
 
 import recbole_gencf
 from recbole_gencf import UserError
@@ -290,3 +290,13 @@ def test_one_users_plain_list_is_that_of_the_general_way(rated, k):
         user = model.users[0]
         assert model._tables.one_user.number([user]) == 0
         assert_frame_equal(model.recommend([user], k=k), model.recommend([user], k=k, deny=[]), check_exact=True)
+
+
+def test_an_accent_may_be_written_apart_from_its_letter():
+    model = served(users=["zo\u00eb", *USERS[1:]], items=["caf\u00e9", *ITEMS[1:]])
+    user, item = "zoe\u0308", "cafe\u0301"
+    listed = model.recommend("zo\u00eb", k=200, deny={user: [item]}, exclude_seen=False)
+    assert set(listed["item_id"]) == set(ITEMS[1:])
+    assert_frame_equal(model.similar_items(item), model.similar_items("caf\u00e9"))
+    updated = model.update({user: [item]})
+    assert (updated.users, updated.items) == (model.users, model.items)

@@ -81,3 +81,10 @@ def test_repeats_are_listed_and_evaluated_only_by_a_model_that_knows_them():
     later = table([("ann", "tea", 9), ("bob", "tea", 9)])
     assert [model.evaluate(later)["seen_rows"] for model in (again, once)] == [0, 1]
     assert again.explain("ann", "tea", k=1).values.tolist() == [["tea", 5]]
+
+
+def test_day_numbers_in_place_of_dates_are_refused():
+    model, rows = model_of(SumOfTimes), table([("ann", "egg", 0)]).assign(timestamp=45_402.4)
+    for call in (model.update, lambda rows: model.recommend(histories=rows)):
+        with pytest.raises(recbole_gencf.UserError, match="another unit"):
+            call(rows)

@@ -15,6 +15,7 @@ from recbole_gencf.serving.events import read_pairs
 from recbole_gencf.serving.filters import barred_items
 from recbole_gencf.serving.folder import MANIFEST, check_target
 from recbole_gencf.serving.id_lists import listed_ids, named_file
+from recbole_gencf.serving.ids import numbers_of
 from recbole_gencf.serving.model import TrainedModel
 from recbole_gencf.serving.output import check_ending, print_table, write_file
 
@@ -104,9 +105,10 @@ def update(
 
 
 def _all_but(trained: TrainedModel, denied: list[str], allowed: list[str] | None) -> list[str]:
-    items = trained._contents.items.texts
-    barred = set(compress(items, barred_items(trained._contents, "deny", denied)))
-    return [item for item in (items if allowed is None else allowed) if item not in barred]
+    barred = barred_items(trained._contents, "deny", denied)
+    if allowed is not None:
+        barred |= barred_items(trained._contents, "allow", allowed)
+    return list(compress(trained._contents.items.texts, ~barred))
 
 
 def _candidates(
@@ -114,9 +116,9 @@ def _candidates(
 ) -> dict[str, list[str]]:
     pairs = read_pairs(file, trained._contents.like_rule, options)
     lists: dict[str, list[str]] = {user: [] for user in pairs.users.texts}
-    wanted = set(pairs.items.texts if allowed is None else allowed)
+    wanted = numbers_of(pairs.items.texts, dict.fromkeys(pairs.items.texts if allowed is None else allowed, 0)) == 0
     for user, item in zip(pairs.users.codes.tolist(), pairs.items.codes.tolist(), strict=True):
-        if pairs.items.texts[item] in wanted:
+        if wanted[item]:
             lists[pairs.users.texts[user]].append(pairs.items.texts[item])
     return lists
 

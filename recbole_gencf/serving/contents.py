@@ -13,6 +13,7 @@ import torch
 from recbole_gencf.core.recommender import Recommender
 from recbole_gencf.data.likes import LikeRule
 from recbole_gencf.data.options import ReadOptions
+from recbole_gencf.errors import UserError
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.serving.events import Events, no_rows, read_events, without
 from recbole_gencf.serving.ids import Vocabulary
@@ -32,6 +33,7 @@ class Contents:
     result: Result | None = None
     training: dict[str, Any] = field(default_factory=dict)  # the settings with which `update` goes on
     save_histories: bool = True
+    last_time: float | None = None  # of the events that a model which uses time has learned from
 
     @classmethod
     def of(
@@ -57,14 +59,16 @@ class Contents:
             for texts, given in ((items, item_ids), (users, user_ids))
         )
         histories = histories if core.uses_time else histories.untimed
-        contents = cls(
-            core, item_names, user_names, histories, no_rows(len(users), len(items), histories.device), **more
-        )
+        nothing, last_time = no_rows(len(users), len(items), histories.device), last_time_of(histories)
+        contents = cls(core, item_names, user_names, histories, nothing, last_time=last_time, **more)
         return contents.with_titles(titles or {}).with_seen(left_out)
 
     def read(self, source: Any, options: ReadOptions) -> Events:
         """Users' events, read as the model's own rows were."""
-        return read_events(source, self.like_rule, options, self.core.uses_time)
+        events = read_events(source, self.like_rule, options, self.core.uses_time)
+        if self.last_time is not None and events.times is not None:
+            _check_unit(events.times[np.isfinite(events.times)], self.last_time)
+        return events
 
     def with_titles(self, titles: Mapping[str, str]) -> Contents:
         return replace(self, titles={item: title for item, title in titles.items() if item in self.items.numbers})
@@ -96,3 +100,18 @@ class Contents:
     def to(self, device: torch.device) -> Contents:
         histories = None if self.histories is None else self.histories.to(device)
         return replace(self, core=self.core.to(device), histories=histories, seen_only=self.seen_only.to(device))
+
+
+def last_time_of(histories: Rows) -> float | None:
+    return histories.times.latest if histories.times else None
+
+
+def _check_unit(times: np.ndarray, last_time: float) -> None:
+    """Beside dates, a spreadsheet's day numbers would pass for seconds in 1970."""
+    latest = times.max() if len(times) else last_time
+    low, high = sorted([abs(latest), abs(last_time)])
+    if high > 1e8 and high > 100 * low:  # 1e8 seconds is 1973
+        raise UserError(
+            f"These rows' times end at {latest:,.0f} and the model's at {last_time:,.0f}, so they are in another unit. "
+            "Write them as the training rows had them. Dates count as seconds since 1970."
+        )

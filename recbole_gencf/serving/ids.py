@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -48,7 +49,7 @@ class Vocabulary(Column):
 
     def find(self, texts: Iterable[str]) -> np.ndarray:
         """Each id's number, or -1."""
-        return np.array([self.numbers.get(text, -1) for text in texts], dtype=np.int64)
+        return numbers_of(texts, self.numbers)
 
     def column(self, texts: list[str], given: list[Any] | None) -> Any:
         """Any ids, known or new, in this vocabulary's type where they fit it. A file's ids come with no `given`."""
@@ -75,7 +76,7 @@ class Vocabulary(Column):
 
     def grown(self, texts: list[str], given: list[Any] | None) -> Vocabulary:
         """This vocabulary, followed by those of the distinct `texts` that are new to it."""
-        new = [place for place, text in enumerate(texts) if text not in self.numbers]
+        new = (self.find(texts) < 0).nonzero()[0].tolist()
         added = [texts[place] for place in new]
         values = self._in_own_type(added, None if given is None else [given[place] for place in new])
         if values is None or not new:
@@ -110,6 +111,16 @@ class Vocabulary(Column):
         with suppress(TypeError, ValueError, NotImplementedError):  # this pandas may lack the dtype
             given = given.astype(stored["dtype"])
         return cls(texts, given)
+
+
+def numbers_of(texts: Iterable[str], numbers: Mapping[str, int]) -> np.ndarray:
+    """Each text's number, or -1. An accent may be part of its letter or follow it, as macOS often writes it."""
+
+    def respelled(text: str) -> int:
+        forms = () if text.isascii() else (unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
+        return max((numbers.get(form, -1) for form in forms), default=-1)
+
+    return np.array([numbers[text] if text in numbers else respelled(text) for text in texts], dtype=np.int64)
 
 
 def _spelled(value: Any) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -255,9 +256,10 @@ class TrainedModel:
 
     def _known_items(self, items: Any) -> np.ndarray:
         texts = list(dict.fromkeys(map(as_text, id_list(items))))
-        if strangers := [text for text in texts if text not in self._contents.items.numbers]:
-            raise UserError(f"Unknown items: {few(strangers)}.")
-        return self._contents.items.find(texts)
+        numbers = self._contents.items.find(texts)
+        if (numbers < 0).any():
+            raise UserError(f"Unknown items: {few(compress(texts, numbers < 0))}.")
+        return numbers
 
     def __repr__(self) -> str:
         core, items, users = self._contents.core, self._contents.items, self._contents.users

@@ -14,7 +14,7 @@ from recbole_gencf.errors import UserError, unknown
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.serving.contents import Contents
 from recbole_gencf.serving.events import Events, for_each_user, no_rows
-from recbole_gencf.serving.ids import few, id_list, reusable, warn_about
+from recbole_gencf.serving.ids import few, id_list, numbers_of, reusable, warn_about
 
 _NO_HISTORIES = "This model was saved without users' histories. Give histories (--history) instead."
 
@@ -42,8 +42,7 @@ class Query:
 
     def find(self, texts: list[str]) -> np.ndarray:
         """Each user's row, or -1."""
-        rows = dict(zip(self.texts, range(len(self)), strict=True))
-        return np.array([rows.get(text, -1) for text in texts], dtype=np.int64)
+        return numbers_of(texts, dict(zip(self.texts, range(len(self)), strict=True)))
 
 
 def query_for(

@@ -43,6 +43,7 @@ def write_folder(folder: Path, contents: Contents) -> None:
         "settings": form.settings,
         "likes": contents.like_rule.as_dict(),
         "training": contents.training,
+        "last_time": contents.last_time,
         "result": contents.result and contents.result.as_dict(),
     }
     write_files(folder, json.loads(json.dumps(manifest, default=str)), files)
@@ -74,6 +75,7 @@ def read_folder(folder: Path, definition: type[Recommender] | None = None) -> Co
         like_rule=LikeRule.from_dict(manifest.get("likes", {})),
         result=Result.from_dict(manifest["result"]) if manifest.get("result") else None,
         training=manifest.get("training", {}),
+        last_time=manifest.get("last_time"),
     )
 
 

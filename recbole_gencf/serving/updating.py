@@ -10,7 +10,7 @@ from torch.nn import functional
 from recbole_gencf.core.updating import updated
 from recbole_gencf.errors import UserError
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.serving.contents import Contents
+from recbole_gencf.serving.contents import Contents, last_time_of
 from recbole_gencf.serving.events import Events, IdColumn, without
 from recbole_gencf.serving.ids import Vocabulary
 
@@ -32,6 +32,7 @@ def updated_contents(old: Contents, events: Events) -> Contents:
     if len(fresh.items) or (core.uses_time and events.liked.any()):  # a repeat moves the trends too
         core = updated(core, histories, fresh, _USUAL_TRAINING | old.training)
     new = replace(old, core=core, users=users, items=items, histories=histories, seen_only=seen, result=None)
+    new = replace(new, last_time=last_time_of(histories))
     return new.with_titles(old.titles | events.titles).with_seen(_not_liked(old, events))
 
 
