@@ -1,7 +1,9 @@
 """MaskCF's loss and scores with no users x items matrix. Tests hold them equal to the definition."""
 
+import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -57,6 +59,10 @@ class TableScorer(Scorer):
 
     def profiles(self, histories: Rows) -> Tensor:
         sums = histories @ self.vectors
+        if len(sums) == 1 and sums.is_cpu:  # each kind of torch call costs more here than its arithmetic
+            row = np.append(sums.numpy(), np.float32(1))
+            row[:-1] /= math.sqrt(row[:-1] @ row[:-1] + 0.01)
+            return torch.from_numpy(row[None])
         return functional.pad(sums / length(sums), (0, 1), value=1)
 
     def score(self, histories: Rows, out: Tensor) -> Tensor:
