@@ -3,6 +3,7 @@ import sys
 
 import pytest
 import torch
+from processes import warm_python  # noqa: F401
 from support import write_communities
 from workers import pytest_cmdline_main  # noqa: F401
 

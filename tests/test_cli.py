@@ -1,15 +1,14 @@
 """The train command as a user meets it."""
 
+import os
 import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pytest
 import torch
+from processes import wait_for_a_checkpoint
 from recbole.quick_start import load_data_and_model
-from support import IALS, ROOT, SMALL, command, flags, heed_ctrl_c, python, python_env, refusal, train, write_inter
+from support import IALS, ROOT, SMALL, command, flags, python, refusal, train, write_inter
 
 from recbole_gencf.cli import main
 from recbole_gencf.models import FlowCF
@@ -101,21 +100,14 @@ def test_what_cannot_fit_is_refused_with_its_setting(capsys, monkeypatch, tmp_pa
 
 
 @pytest.mark.slow
-def test_ctrl_c_keeps_the_best_checkpoint():
+def test_ctrl_c_keeps_the_best_checkpoint(warm_python):
     words = [*TRAIN[1:], *flags(SMALL | {"epochs": 10**6, "stopping_step": 10**6})]
-    with subprocess.Popen(
-        [sys.executable, ROOT / "run_recbole_gencf.py", *words],
-        env=python_env(),
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=heed_ctrl_c,
-    ) as process:
-        while process.poll() is None and not list(Path("saved").glob("*.pth")):
-            time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
-        message = process.communicate(timeout=60)[1]
+    process = warm_python.start(ROOT / "run_recbole_gencf.py", *words)
+    wait_for_a_checkpoint(process.is_alive)
+    os.kill(process.pid, signal.SIGINT)
+    message = warm_python.wait().stderr
     [checkpoint] = Path("saved").iterdir()
-    assert (process.returncode, f"--resume={checkpoint}" in message) == (130, True)
+    assert (process.exitcode, f"--resume={checkpoint}" in message) == (130, True)
     assert isinstance(load_data_and_model(checkpoint)[1], FlowCF)
 
 

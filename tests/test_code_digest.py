@@ -6,7 +6,6 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
-from support import python
 
 from recbole_gencf.models import FlowCF
 from recbole_gencf.tuning import code_digest as module
@@ -73,9 +72,10 @@ def test_any_change_to_what_a_notebooks_class_uses_counts(monkeypatch, old, new)
 
 
 @pytest.mark.slow
-def test_other_cells_and_a_restart_do_not_count(monkeypatch):
+def test_other_cells_and_a_restart_do_not_count(monkeypatch, warm_python):
     printing = "from recbole_gencf.tuning.code_digest import code_digest; print(code_digest(Mine))"
-    restarted = python(f"unrelated = 1\n\n{NOTEBOOK}\n{printing}", PYTHONHASHSEED="1")
+    Path("cells.py").write_text(f"unrelated = 1\n\n{NOTEBOOK}\n{printing}")
+    restarted = warm_python.run("cells.py").stdout  # it has another seed for hashes
     monkeypatch.setattr(module, "_PACKAGES_AT_IMPORT", module._packages_digest())
     assert restarted.strip() == in_notebook(monkeypatch, NOTEBOOK)
 

@@ -1,21 +1,24 @@
 """Real runs of two processes, on loopback."""
 
 import json
-import subprocess
-import sys
-import time
+import multiprocessing
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-import psutil
 import pytest
 import torch
+from processes import wait_for_a_checkpoint
 from recbole.quick_start import load_data_and_model
-from support import SMALL, command, flags, python_env, trainer_of
+from support import SMALL, command, flags, trainer_of
+
+from recbole_gencf.cli import main
 
 pytestmark = [pytest.mark.usefixtures("toy"), pytest.mark.slow]
 
 RANK = """
-import sys, torch
+import os, sys, torch
 from recbole_gencf.cli import main
 from recbole_gencf.training.fitting import Run
 
@@ -24,17 +27,17 @@ def test(run, stock=Run.test):
     return stock(run)
 
 Run.test = test
-sys.exit(main(sys.argv[1:]))
+os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+assert main(sys.argv[1:]) == 0
 """
 
 
-def test_torchrun_gives_equal_weights_and_one_checkpoint_with_the_same_metrics():
+def test_torchrun_gives_equal_weights_and_one_checkpoint_with_the_same_metrics(warm_python):
     Path("rank.py").write_text(RANK)
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
-    torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
+    torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--start-method=fork", "--run-path"]
     words = flags(SMALL | {"model": "GuidedStageCF", "dataset": "toy", "valid_users": 77, "use_gpu": False})
-    env = python_env(GLOO_SOCKET_IFNAME="lo0" if sys.platform == "darwin" else "lo")
-    subprocess.run([*torchrun, "rank.py", "train", *words, "--result_file=r.json"], env=env, check=True, timeout=240)
+    warm_python.run(*torchrun, "rank.py", "train", *words, "--result_file=r.json")
     torch.testing.assert_close(*(torch.load(f"rank{rank}.pt", weights_only=True) for rank in (0, 1)), rtol=0, atol=0)
     [checkpoint], result = Path("saved").glob("*.pth"), json.loads(Path("r.json").read_text())
     config, model, _, _, valid, test = load_data_and_model(checkpoint)
@@ -42,17 +45,16 @@ def test_torchrun_gives_equal_weights_and_one_checkpoint_with_the_same_metrics()
     assert trainer_of(config, model).evaluate(test, False) == result["test_result"]
 
 
-def test_a_rank_that_dies_ends_the_run_which_then_resumes():
+def test_a_rank_that_dies_ends_the_run_which_then_resumes(warm_python, monkeypatch, capsys):
     settings = SMALL | {"model": "FlowCF", "dataset": "toy", "nproc": 2, "use_gpu": False}
-    endless = flags(settings | {"epochs": 10**6, "stopping_step": 10**6})
-    words = [sys.executable, "-m", "recbole_gencf", "train", *endless]
     Path("a space").mkdir()
-    env = python_env(TMPDIR=str(Path("a space").absolute()))
-    with subprocess.Popen(words, env=env, stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not list(Path("saved").glob("*.pth")):
-            time.sleep(0.05)
-        [child for child in psutil.Process(process.pid).children() if "spawn_main" in str(child.cmdline())][-1].kill()
-        message = process.communicate(timeout=120)[1]
-    assert (process.returncode, "--resume" in message) == (2, True)
+    monkeypatch.setattr(tempfile, "tempdir", str(Path("a space").absolute()))
+    forked = partial(torch.multiprocessing.start_processes, start_method="forkserver")
+    monkeypatch.setattr(torch.multiprocessing, "spawn", forked)  # tests/test_own_models.py really spawns
+    with ThreadPoolExecutor() as threads:
+        run = threads.submit(main, ["train", *flags(settings | {"epochs": 10**6, "stopping_step": 10**6})])
+        wait_for_a_checkpoint(lambda: not run.done())
+        max(multiprocessing.active_children(), key=lambda child: child.pid).kill()
+        assert (run.result(120), "--resume" in capsys.readouterr().err) == (2, True)
     [checkpoint] = Path("saved").glob("*.pth")
     assert command("train", resume=checkpoint, nproc=1, epochs=40, stopping_step=10)["test_result"]["recall@10"] > 0.95
