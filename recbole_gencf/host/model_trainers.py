@@ -1,5 +1,6 @@
 """What particular models need of their trainer, and which trainer each model gets."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,10 @@ class GenCFTrainer(CheckpointingTrainer):
         self._evaluated = model.core
         self._loss: nn.Module | None = None
         if distributed.world_size() > 1:
-            self._loss = DistributedDataParallel(_Loss(model), broadcast_buffers=False, gradient_as_bucket_view=True)
+            # torch would rather have `forward_sync_buffers`, which still sends every buffer once.
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):
+                loss = _Loss(model)
+                self._loss = DistributedDataParallel(loss, broadcast_buffers=False, gradient_as_bucket_view=True)
 
     def _build_optimizer(self, **kwargs: Any) -> torch.optim.Optimizer:
         kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}.get(self.learner.lower())
