@@ -46,11 +46,16 @@ amazon-beauty:
     CFlowCF: {recall@10: 0.1202, recall@20: 0.1619, ndcg@10: 0.0751, ndcg@20: 0.0859}
 
 gowalla:
-  source: &bars the BARS benchmark, which trains on all training rows, as refit=True does.
+  source: &bars >-
+    the BARS benchmark for MultiVAE, EASE and LightGCN; ChebyCF's repository; the log of BSL's authors, which stopped on
+    the test rows; and, second-hand, SaD (arXiv 2601.09286) and AFGCL (arXiv 2407.19692). All train on all training rows,
+    as refit=True does.
   models:
     MultiVAE: {recall@20: 0.1641, ndcg@20: 0.1335}
     EASE: {recall@20: 0.1765, ndcg@20: 0.1467}
     LightGCN: {recall@20: 0.1820, ndcg@20: 0.1547}
+    ChebyCF: {recall@20: 0.1941, ndcg@20: 0.1616}
+    SaD: {recall@20: 0.1969, ndcg@20: 0.1652}  # second-hand
 
 yelp2018:
   source: *bars
@@ -58,3 +63,5 @@ yelp2018:
     MultiVAE: {recall@20: 0.0584, ndcg@20: 0.0450}
     EASE: {recall@20: 0.0657, ndcg@20: 0.0552}
     LightGCN: {recall@20: 0.0653, ndcg@20: 0.0532}
+    BSL: {recall@20: 0.0744, ndcg@20: 0.0617}
+    AFGCL: {recall@20: 0.0752, ndcg@20: 0.0624}  # second-hand
