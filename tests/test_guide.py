@@ -8,6 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from support import core_model, random_rows, train
+from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 import recbole_gencf
@@ -42,7 +43,7 @@ def with_any_reranker(model):
     return model
 
 
-def test_with_no_normalisation_the_ridge_is_ease():
+def test_with_no_normalisation_the_ridge_is_ease(either_path):
     r = random_rows(60, 40)
     fitted = fitted_guide(r, Filter(1, 0, 0), 5, 2)
     fitted.fit_ridge(r, Ridge(2, 0, 0, 0))
@@ -57,9 +58,17 @@ def test_inverting_by_halves(monkeypatch):
     assert_close(inverse.positive_definite_inverse(matrix), matrix.inverse(), atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("width", [3, 60])
-def test_each_item_keeps_its_nearest_neighbours(width, monkeypatch):
+@pytest.fixture(params=["cpu", "as a gpu"])
+def either_path(request, monkeypatch):
     monkeypatch.setattr(neighbours, "CHUNK_CELLS", 600)  # several blocks
+    monkeypatch.setattr("recbole_gencf.core.graph.block_cells", lambda like: 600)
+    if request.param != "cpu":
+        monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+        monkeypatch.setattr(torch.Tensor, "numpy", None)  # nothing goes to the host
+
+
+@pytest.mark.parametrize("width", [3, 60])
+def test_each_item_keeps_its_nearest_neighbours(width, either_path):
     rows = random_rows(50, 60, torch.linspace(0, 0.3, 60))  # some items have no user, and many have few neighbours
     fitted, graph = fitted_guide(rows, Filter(1, 0, 0), width, 2), item_graph(rows.dense()).fill_diagonal_(0)
     weights = fitted.weights.float()
@@ -119,15 +128,28 @@ def test_the_signals_follow_their_formulas_whoever_else_is_in_the_batch(monkeypa
 
     degrees, vectors, table = r.sum(0), model.guide.vectors.float(), model.network.vectors
     graph, cosines = item_graph(r).fill_diagonal_(0), torch.cosine_similarity(table[:, None], table, dim=2)
-    step, among = r / degrees**0.1 @ graph, cosines[items[:, :, None], items[:, None]]
+    step, among = r / degrees**0.3 @ graph, cosines[items[:, :, None], items[:, None]]
     shares = weights.square() / weights.square().mean(1, keepdim=True)
+    profiles, log_lengths = normalize(r @ table), r.sum(1).log1p()
+    typical, activity = (2 * profiles @ normalize(table).T).exp(), (log_lengths @ r / degrees)[items]
+    density = ((8 * cosines).exp() * (1 - torch.eye(160))) @ degrees.sqrt() / degrees.sqrt().sum()
+
+    def near(weights, sharpness):
+        return ((r * weights) @ (sharpness * cosines).exp() + 1e-3).log().gather(1, items)
+
+    assert_close(found.log_density, density.log()[items], atol=0.05, rtol=0)  # it is taken over a sample
     expected = {
         "fine_filter": (r / degrees.sqrt() @ vectors @ vectors.T * degrees.sqrt()).gather(1, items),
         "one_step": relative(step),
-        "two_steps": relative(step @ graph),
-        "network_step": relative(parts.network @ graph / degrees.sqrt()),
+        "log_guide_rank": (found.guide[:, :, None] < found.guide[:, None]).sum(2).log1p(),
         "prior": model.network.bias[items],
-        "nearest": (r @ (12 * cosines).exp()).log1p().gather(1, items),
+        "cohesion": ((r * (profiles @ normalize(table).T)).sum(0) / degrees)[items],
+        "activity_gap": (activity - log_lengths[:, None]).abs(),
+        "taste": (profiles @ normalize(r.T @ profiles).T).gather(1, items),
+        "near_rare": near(degrees**-0.5, 16),
+        "near_isolated": near((-model.audiences.log_density).exp(), 8),
+        "near_typical": near(typical, 16),
+        "around_typical": near(typical, 4),
         "crowding": ((8 * among).exp() * (1 - torch.eye(9)) * shares[:, None]).sum(2).log1p(),
     }
     assert_close({name: getattr(found, name) for name in expected}, expected, atol=2e-3, rtol=0)

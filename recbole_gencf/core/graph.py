@@ -1,5 +1,6 @@
 """The normalised interaction graph, and the leading eigenvectors of its item-item matrix."""
 
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
@@ -7,7 +8,7 @@ import torch
 from torch import Tensor
 
 from recbole_gencf.ops.rows import Rows
-from recbole_gencf.ops.tensors import CHUNK_CELLS, spans
+from recbole_gencf.ops.tensors import CHUNK_CELLS, block_cells, spans
 
 
 def normalised(train: Rows, user_power: float = 0.5, item_power: float = 0.5) -> Rows:
@@ -22,6 +23,13 @@ def as_scipy(rows: Rows) -> Any:
 
     rows = rows.to("cpu")
     return sparse.csr_matrix((rows.weights.numpy(), rows.items.numpy(), rows.starts.numpy()), (len(rows), rows.n_items))
+
+
+def gram_blocks(matrix: Rows) -> Iterator[tuple[slice, Tensor]]:
+    """Successive rows of `matrix' matrix`, dense and on its device. A CPU is faster with sparse products."""
+    by_item = matrix.T
+    for items in spans(matrix.n_items, block_cells(matrix.items) // max(len(matrix), matrix.n_items)):
+        yield items, (by_item @ by_item[items].dense().T.contiguous()).T.contiguous()
 
 
 def leading_eigenvectors(matrix: Rows, rank: int, iterations: int) -> tuple[Tensor, Tensor]:

@@ -18,7 +18,9 @@ CANDIDATES = 100  # how many of a user's unseen items are reranked
 class Blend(Scorer):
     def __init__(self, model: Any, weight: float, reranks: bool = False) -> None:
         super().__init__(model)
-        self.base, self.guide, self.weight = model.wrapped.scorer(), GuideScorer(model.guide), weight
+        self.base, self.weight = model.wrapped.scorer(), weight
+        # A reranker reads the low-pass filter itself, at the candidates only.
+        self.guide = GuideScorer(model.guide, low_pass=model.settings.guide_weight is not None)
         self.reranker, self.scales = model.reranker if reranks else None, model.scales.tolist()
 
     @property
@@ -29,7 +31,7 @@ class Blend(Scorer):
 
     @cached_property
     def signals(self) -> SignalReader:
-        return SignalReader(self.guide, self.item_vectors, self.model.prior.scores)
+        return SignalReader(self.guide, self.item_vectors, self.model.audiences)
 
     def parts(self, histories: Rows) -> Parts:
         """The base model's scores and the guide's are on one scale."""

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_gencf.core.guidance.blend import batch_size
+from recbole_gencf.core.guidance.blend import CANDIDATES, Blend, batch_size
 from recbole_gencf.core.guidance.guide import Filter, Guide, GuideScorer
 from recbole_gencf.core.guidance.reranker import Reranker
 from recbole_gencf.core.guidance.ridge import Ridge, gram_matrix, rescaled, solve
@@ -19,11 +19,11 @@ from recbole_gencf.ops.tensors import spans
 DEFAULT_WEIGHT = 0.5
 DEFAULT_RIDGE = Ridge(penalty=8, penalty_power=0.5, user_power=0.3, item_power=0.1)
 _RIDGE_AXES = ([0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128], [0, 0.5, 1], [0, 0.3, 0.6], [-0.1, 0, 0.1, 0.2, 0.3, 0.4])
-DEFAULT_FILTER = Filter(low_pass=0.4, source_power=0.1, target_power=0.4)
+DEFAULT_FILTER = Filter(low_pass=0.8, source_power=0.3, target_power=0.4)
 _FILTER_AXES = ([0, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2], [-0.3, -0.1, 0.1, 0.3, 0.5], [0, 0.1, 0.2, 0.3, 0.4, 0.5])
 DEPTH = 50
 # How many validation users must have a hit among their candidates. With fewer, the reranker only learns noise.
-USERS_TO_RERANK, USERS_FOR_HIDDEN_LAYER = 100, 1500
+USERS_TO_RERANK, USERS_FOR_HIDDEN_LAYER = 100, 500
 
 
 def ideal_gain(n_relevant: Tensor, cut: int) -> Tensor:
@@ -96,6 +96,27 @@ def choose_filter(train: Rows, valid: Rows, guide: Guide) -> Filter:
     return Filter(*coordinate_search(objective, _FILTER_AXES, astuple(DEFAULT_FILTER)))
 
 
+def examples(blend: Blend, train: Rows, valid: Rows, limit: int, signals: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """For those of up to `limit` users who have a hit: their candidates' features, the hits, and their number of rows.
+
+    The features are all the `signals`, or else the two parts' scores.
+    """
+    users, found = some_users(valid, limit), []
+    for batch in spans(len(users), batch_size(train.n_items)):
+        rows, answers = train[users[batch]], valid[users[batch]]
+        parts = blend.parts(rows)
+        scores = parts.network.lerp(parts.guide, blend.weight)
+        items = best_unseen(scores, rows, CANDIDATES)[1]
+        if signals:
+            features = blend.signals(rows, items, scores.gather(1, items), parts)
+        else:
+            features = torch.stack([parts.network.gather(1, items), parts.guide.gather(1, items)], 2)
+        hits = hits_among(items, answers)
+        found.append([each[hits.any(1)] for each in (features, hits, answers.sizes)])
+    features, hits, n_relevant = map(torch.cat, zip(*found, strict=True))
+    return features, hits, n_relevant
+
+
 def choose_weight(network: Tensor, guide: Tensor, hits: Tensor, n_relevant: Tensor) -> float:
     """The guide's share of the blend, from both parts' scores `[B, C]` for each user's likeliest items."""
     weights = np.linspace(0.05, 0.95, 19)
@@ -105,16 +126,7 @@ def choose_weight(network: Tensor, guide: Tensor, hits: Tensor, n_relevant: Tens
 
 
 def fit_reranker(reranker: Reranker, features: Tensor, hits: Tensor, n_relevant: Tensor) -> None:
-    """It gets a hidden layer only if that raises the likelihood for a third of the users, who are held out from it."""
-    found = hits.any(1)
-    features, gains = features[found], (hits / ideal_gain(n_relevant, 10)[:, None])[found]
-    if len(gains) < USERS_TO_RERANK:
-        return
-
-    def held_out_likelihood(steps: int) -> float:
-        third = len(gains) // 3
-        reranker.fit(features[third:], gains[third:], steps)
-        return float((reranker(features[:third]).log_softmax(1) * gains[:third]).sum())
-
-    steps = max((0, 400), key=held_out_likelihood) if len(gains) >= USERS_FOR_HIDDEN_LAYER else 0
-    reranker.fit(features, gains, steps)
+    """Each of the users has a hit, which counts as much as it does in NDCG@10."""
+    if len(hits) >= USERS_TO_RERANK:
+        steps = 300 if len(hits) >= USERS_FOR_HIDDEN_LAYER else 0
+        reranker.fit(features, hits / ideal_gain(n_relevant, 10)[:, None], steps)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from recbole_gencf.core.guidance.audiences import Audiences
 from recbole_gencf.core.guidance.choosing import DEFAULT_FILTER
 from recbole_gencf.core.guidance.signals import N_FEATURES, N_SCORES, Signals
 
@@ -28,7 +29,8 @@ def migrate_guide(state: dict[str, Tensor], prefix: str) -> None:
 
     changes = {
         "filter": state[f"{prefix}ridge"].new_tensor(astuple(DEFAULT_FILTER)),
-        "prior.scores": torch.zeros_like(degrees),
+        **{f"audiences.{name}": torch.zeros_like(degrees) for name in Audiences.__annotations__},
+        "audiences.tastes": degrees.new_zeros(len(degrees), 1),
         "guide.ridge": weights.new_empty(0) if pruned else weights,
         "guide.neighbours": targets if pruned else no_neighbours.int(),
         "guide.weights": weights if pruned else no_neighbours,

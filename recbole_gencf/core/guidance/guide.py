@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from torch import Tensor
-from torch.nn import functional
 
 from recbole_gencf.core.buffers import Resizable
 from recbole_gencf.core.graph import leading_eigenvectors, normalised
@@ -63,10 +62,10 @@ class Guide(Resizable):
 
 
 class GuideScorer:
-    """A fitted guide, ready to score."""
+    """A fitted guide, ready to score. Without `low_pass`, the filter leaves out that term, which takes most time."""
 
-    def __init__(self, guide: Guide) -> None:
-        self.guide, self.neighbours, self.weights = guide, guide.neighbours, guide.weights
+    def __init__(self, guide: Guide, low_pass: bool = True) -> None:
+        self.guide, self.neighbours, self.weights, self.low_pass = guide, guide.neighbours, guide.weights, low_pass
         self.vectors, self.ridge = guide.vectors.float(), guide.ridge.float()
 
     def __call__(self, histories: Rows) -> tuple[Tensor, Tensor]:
@@ -76,6 +75,8 @@ class GuideScorer:
         step = self._step(inputs)
         if guide.ridge.numel():
             return histories @ self.ridge, step
+        if not self.low_pass:
+            return step * guide.target_scale, step
         low_pass = product((inputs @ self.vectors).mul_(guide.gains), self.vectors)
         return low_pass.add_(step).mul_(guide.target_scale), step
 
@@ -87,9 +88,3 @@ class GuideScorer:
             added = self.weights.index_select(0, items).float().mul_(inputs.weights[part, None])
             scores.view(-1).scatter_add_(0, cells.view(-1), added.view(-1))
         return scores
-
-    def among_neighbours(self, items: Tensor, *scores: Tensor) -> list[Tensor]:
-        """For each of `scores [B, I]`, its weighted sum over the neighbours of `items [B, C]`."""
-        neighbours = functional.embedding(items, self.neighbours).flatten(1).long()
-        weights = functional.embedding(items, self.weights).float()
-        return [each.gather(1, neighbours).view_as(weights).mul_(weights).sum(2) for each in scores]

@@ -6,15 +6,15 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from recbole_gencf.core.buffers import Resizable
 from recbole_gencf.core.generative import Generative
 from recbole_gencf.core.guidance import choosing, guide
-from recbole_gencf.core.guidance.blend import CANDIDATES, Blend
+from recbole_gencf.core.guidance.audiences import Audiences
+from recbole_gencf.core.guidance.blend import Blend
 from recbole_gencf.core.guidance.choosing import DEFAULT_FILTER, DEFAULT_RIDGE, DEFAULT_WEIGHT, batches, some_users
 from recbole_gencf.core.guidance.guide import Filter, Guide
 from recbole_gencf.core.guidance.reranker import Reranker
 from recbole_gencf.core.guidance.ridge import Ridge
-from recbole_gencf.core.guidance.signals import N_FEATURES, N_SCORES, Signals
+from recbole_gencf.core.guidance.signals import N_FEATURES, N_SCORES
 from recbole_gencf.core.recommender import Recommender
 from recbole_gencf.core.scorer import Scorer, best_unseen
 from recbole_gencf.core.timing.forecast import Forecast, ForecastScorer
@@ -54,8 +54,7 @@ class Guided(Recommender):
         super().__init__(n_items, settings)
         self.wrapped = self.base_class(n_items, settings)
         self.forecast = Forecast()
-        self.guide, self.reranker = Guide(), Reranker(N_SCORES, N_FEATURES)
-        self.prior: Any = Resizable("scores")  # the base model's, for an empty history
+        self.guide, self.audiences, self.reranker = Guide(), Audiences(), Reranker(N_SCORES, N_FEATURES)
         defaults = {"ridge": astuple(DEFAULT_RIDGE), "filter": astuple(DEFAULT_FILTER), "weight": DEFAULT_WEIGHT}
         for name, values in (defaults | {"scales": [1, 1]}).items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float64))
@@ -151,7 +150,7 @@ class Guided(Recommender):
             for rows in batches(train[some_users(train, 1024)])
         ]
         self.scales.copy_(torch.cat(tops, dim=1).mean(1).clamp(min=1e-6))
-        self.prior.scores = blend.base(Rows(train.starts.new_zeros(2), train.items[:0], self.n_items))[0]
+        self._fit_audiences(train, blend)
         if valid is not None and self.settings.guide_weight is None:
             self._choose_blend(train, valid)
 
@@ -160,6 +159,7 @@ class Guided(Recommender):
         """The base model's scores will still change, so the parts are not rescaled."""
         with torch.autocast(train.device.type, enabled=False):
             self._fit_guide(train, None)
+            self._fit_audiences(train, Blend(self, DEFAULT_WEIGHT))
 
     def _fit_guide(self, train: Rows, valid: Rows | None) -> None:
         self.guide.fit_graph(train, self._neighbours, self._rank(len(train)))
@@ -167,27 +167,21 @@ class Guided(Recommender):
             if valid is not None:
                 self.ridge = self.ridge.new_tensor(astuple(choosing.choose_ridge(train, valid, self.guide.degrees)))
             self.guide.fit_ridge(train, Ridge(*self.ridge.tolist()))
-        elif valid is not None:
+        elif valid is not None and self.settings.guide_weight is not None:  # otherwise the reranker makes up for it
             self.filter = self.filter.new_tensor(astuple(choosing.choose_filter(train, valid, self.guide)))
         self.guide.set_filter(Filter(*self.filter.tolist()))
 
+    def _fit_audiences(self, train: Rows, blend: Blend) -> None:
+        no_items = Rows(train.starts.new_zeros(2), train.items[:0], self.n_items)
+        self.audiences.fit(train, blend.item_vectors, blend.base(no_items)[0])
+
     def _choose_blend(self, train: Rows, valid: Rows) -> None:
         self.reranker.linear.zero_()
-        features, hits, n_relevant = self._candidates(train, valid, 4096, DEFAULT_WEIGHT)
+        scores, hits, n_relevant = choosing.examples(Blend(self, DEFAULT_WEIGHT), train, valid, 4096, signals=False)
         if hits.sum() >= 100:  # fewer tell nothing
-            signals = Signals(*features.unbind(2))
-            self.weight.fill_(choosing.choose_weight(signals.network, signals.guide, hits, n_relevant))
-            choosing.fit_reranker(self.reranker, *self._candidates(train, valid, 16_384, float(self.weight)))
-
-    def _candidates(self, train: Rows, valid: Rows, limit: int, weight: float) -> tuple[Tensor, Tensor, Tensor]:
-        """For up to `limit` users: their candidates' features, which are hits, and how many rows they have."""
-        users, blend, candidates, features = some_users(valid, limit), Blend(self, weight), [], []
-        for rows in batches(train[users]):
-            parts = blend.parts(rows)
-            scores = parts.network.lerp(parts.guide, weight)
-            candidates.append(items := best_unseen(scores, rows, CANDIDATES)[1])
-            features.append(blend.signals(rows, items, scores.gather(1, items), parts))
-        return torch.cat(features), choosing.hits_among(torch.cat(candidates), valid[users]), valid.sizes[users]
+            self.weight.fill_(choosing.choose_weight(scores[..., 0], scores[..., 1], hits, n_relevant))
+            examples = choosing.examples(Blend(self, float(self.weight)), train, valid, 16_384, signals=True)
+            choosing.fit_reranker(self.reranker, *examples)
 
     def scorer(self) -> Scorer:
         timeless = self._timeless_scorer()

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_gencf.core.graph import as_scipy
+from recbole_gencf.core.graph import as_scipy, gram_blocks
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.ops.tensors import CHUNK_CELLS, top_k
 
@@ -14,6 +14,17 @@ def nearest_neighbours(graph: Rows, width: int) -> tuple[Tensor, Tensor]:
 
     A row with too few entries is filled up with zeros.
     """
+    if graph.items.is_cpu:
+        return _by_sparse_products(graph, width)
+    found = []
+    for items, block in gram_blocks(graph):
+        block.diagonal(items.start).zero_()
+        found.append(top_k(block, width, ordered=False))
+    weights, neighbours = map(torch.cat, zip(*found, strict=True))
+    return neighbours.int(), weights
+
+
+def _by_sparse_products(graph: Rows, width: int) -> tuple[Tensor, Tensor]:
     by_user = as_scipy(graph)
     by_item = by_user.T.tocsr()
     neighbours, weights = np.zeros((graph.n_items, width), np.int32), np.zeros((graph.n_items, width), np.float32)
@@ -30,4 +41,4 @@ def nearest_neighbours(graph: Rows, width: int) -> tuple[Tensor, Tensor]:
         values[filled], columns[filled] = block.data, block.indices
         best, places = top_k(torch.from_numpy(values), width, ordered=False)
         weights[items], neighbours[items] = best.numpy(), np.take_along_axis(columns, places.numpy(), 1)
-    return torch.from_numpy(neighbours).to(graph.device), torch.from_numpy(weights).to(graph.device)
+    return torch.from_numpy(neighbours), torch.from_numpy(weights)

@@ -6,7 +6,8 @@ from torch.nn import functional
 
 from recbole_gencf.ops.tensors import tanh_
 
-PENALTY = 10.0  # on the squares of the linear weights, against a likelihood in which each user counts about once
+# On half the squares of the linear and the outer weights, against a likelihood in which each user counts about once.
+PENALTY, OUTER_PENALTY = 20.0, 300.0
 
 
 class Reranker(nn.Module):
@@ -50,12 +51,12 @@ class Reranker(nn.Module):
         x = self._squashed(features).sub_(self.mean).div_(self.deviation)
         return self._logits(x, self.linear, self.inner, self.outer)
 
-    def fit(self, features: Tensor, hits: Tensor, steps: int = 400) -> None:
+    def fit(self, features: Tensor, hits: Tensor, steps: int) -> None:
         """Maximise the softmax likelihood of the validation items. `hits [B, C]` is their weight, and 0 elsewhere.
 
         The linear part is solved first. Then all weights take `steps` steps; with none, the hidden layer stays off.
         """
-        features, hits = features[hits.any(1)], hits[hits.any(1)]
+        hits = hits / hits.sum(1).mean()
         self.scale.copy_(features[..., : len(self.scale)].abs().mean((0, 1)).clamp(min=1e-12) / 3)
         x = self._squashed(features)
         self.mean.copy_(x.mean((0, 1)))
@@ -71,26 +72,34 @@ class Reranker(nn.Module):
         self.inner.copy_(torch.randn(self.inner.shape, generator=generator) / x.shape[2] ** 0.5)
         weights = [nn.Parameter(each.clone()) for each in (self.linear, self.inner, self.outer)]
         optimizer = torch.optim.AdamW(weights, weight_decay=0.05, fused=True)
+        penalties = _penalties(x)
         for step, users in enumerate(torch.randint(len(x), (steps, 128), generator=generator).to(x.device)):
-            optimizer.param_groups[0]["lr"] = 0.03 * (1 - step / steps)
+            optimizer.param_groups[0]["lr"] = 0.02 * (1 - step / steps)
             optimizer.zero_grad()
             with torch.enable_grad():
-                (self._logits(x[users], *weights).log_softmax(1) * hits[users]).sum(1).mean().neg().backward()
+                likelihood = (self._logits(x[users], *weights).log_softmax(1) * hits[users]).sum(1).mean()
+                penalty = penalties @ weights[0].square() + OUTER_PENALTY * weights[2].square().sum()
+                (penalty / (2 * len(x)) - likelihood).backward()
             optimizer.step()
         self.linear, self.inner, self.outer = (each.detach() for each in weights)
 
 
-def _softmax_regression(x: Tensor, hits: Tensor) -> Tensor:
-    """Newton's method. The first weight is all but free, so that few hits leave the first feature's order."""
-    counts = hits.sum(1, keepdim=True)
-    penalties = x.new_full(x.shape[2:], PENALTY * float(counts.mean()))
+def _penalties(x: Tensor) -> Tensor:
+    """The first weight is all but free, so that few hits leave the first feature's order."""
+    penalties = x.new_full(x.shape[2:], PENALTY)
     penalties[0] /= 10
+    return penalties
+
+
+def _softmax_regression(x: Tensor, hits: Tensor) -> Tensor:
+    """Newton's method."""
+    counts, penalties = hits.sum(1, keepdim=True), _penalties(x)
 
     def loss(weights: Tensor) -> Tensor:
         return penalties @ weights.square() / 2 - ((x @ weights).log_softmax(1) * hits).sum()
 
     weights = x.new_zeros(x.shape[2])
-    for _ in range(6):
+    for _ in range(5):
         chances = (x @ weights).softmax(1)
         centred, expected = (x - chances[:, None] @ x).flatten(0, 1), (chances * counts).view(-1, 1)
         hessian = centred.T @ (centred * expected) + penalties.diag()

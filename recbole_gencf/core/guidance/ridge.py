@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from recbole_gencf.core.graph import as_scipy, normalised
+from recbole_gencf.core.graph import as_scipy, gram_blocks, normalised
 from recbole_gencf.ops.inverse import positive_definite_inverse
 from recbole_gencf.ops.rows import Rows
 
@@ -22,8 +22,11 @@ class Ridge:
 
 def gram_matrix(train: Rows, user_power: float) -> Tensor:
     """`R' D_U^-a R`."""
-    matrix = as_scipy(normalised(train, user_power / 2, 0))
-    return torch.from_numpy((matrix.T.tocsr() @ matrix).toarray()).to(train.device)
+    rows = normalised(train, user_power / 2, 0)
+    if not train.items.is_cpu:
+        return torch.cat([block for _, block in gram_blocks(rows)])
+    matrix = as_scipy(rows)
+    return torch.from_numpy((matrix.T.tocsr() @ matrix).toarray())
 
 
 def solve(gram: Tensor, ridge: Ridge) -> Tensor:

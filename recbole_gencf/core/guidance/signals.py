@@ -6,11 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from recbole_gencf.core.guidance.audiences import SHARPNESS, Audiences, profiles
 from recbole_gencf.core.guidance.guide import GuideScorer
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.ops.tensors import block_cells, spans
-
-SHARPNESS = 12  # of the soft maximum over cosines
 
 
 class Signals(NamedTuple):
@@ -22,21 +21,27 @@ class Signals(NamedTuple):
     coarse_filter: Tensor  # the graph's low-pass filter, at three ranks
     medium_filter: Tensor
     fine_filter: Tensor
-    relative_network: Tensor  # over the mean among the user's candidates
-    relative_guide: Tensor
+    relative_guide: Tensor  # over the mean among the user's candidates
     one_step: Tensor  # along the graph, from the history
-    two_steps: Tensor
-    network_step: Tensor  # the network's scores of the item's neighbours
-    log_popularity: Tensor
-    log_history_length: Tensor
     log_network: Tensor
-    prior: Tensor  # the network's score for an empty history
-    nearest: Tensor  # a soft maximum of the item's cosines with the user's items
-    closeness: Tensor  # their root mean square
+    log_guide_rank: Tensor
+    log_history_length: Tensor
+    log_popularity: Tensor
+    cohesion: Tensor  # these four are the item's `Audiences`
+    activity: Tensor
+    log_density: Tensor
+    prior: Tensor
+    activity_gap: Tensor  # between the user and the item's users
+    taste: Tensor  # the cosine between their profiles
+    # Soft maxima of the item's cosines with the user's items. Some of those count more:
+    near_rare: Tensor  # the rare ones
+    near_isolated: Tensor  # those that have few others near them
+    near_typical: Tensor  # those close to the user's profile
+    around_typical: Tensor  # the same, with a far softer maximum
     crowding: Tensor  # a soft maximum of its cosines with the other candidates
 
 
-N_SCORES, N_FEATURES = Signals._fields.index("log_popularity"), len(Signals._fields)
+N_SCORES, N_FEATURES = Signals._fields.index("log_network"), len(Signals._fields)
 
 
 class Parts(NamedTuple):
@@ -48,15 +53,19 @@ class Parts(NamedTuple):
 
 
 class SignalReader:
-    """`item_vectors [I, d]` and `prior [I]` are the base model's."""
+    """`item_vectors [I, d]` are those that `audiences` was fitted to."""
 
-    def __init__(self, guide: GuideScorer, item_vectors: Tensor, prior: Tensor) -> None:
-        self.guide, self.directions = guide, functional.normalize(item_vectors)
+    def __init__(self, guide: GuideScorer, item_vectors: Tensor, audiences: Audiences) -> None:
         degrees, rank = guide.guide.degrees, guide.vectors.shape[1]
-        self.inverse_roots, self.per_item = degrees.rsqrt(), torch.stack([degrees.sqrt(), degrees.log(), prior], 1)
+        self.eigenvectors, self.item_vectors, self.tastes = guide.vectors, item_vectors, audiences.tastes
+        self.directions, self.inverse_roots = functional.normalize(item_vectors), degrees.rsqrt()
+        own = audiences.cohesion, audiences.activity, audiences.log_density, audiences.prior
+        self.per_item = torch.stack([degrees.sqrt(), degrees.log(), *own], 1)
+        self.log_weights = -torch.stack([degrees.log() / 2, audiences.log_density], 1)
+        self.sharpness = SHARPNESS * degrees.new_tensor([[2], [1], [2], [0.5]])
         ranks = torch.tensor([-(-rank // 8), -(-rank // 2), rank], device=degrees.device)
         self.cuts = (torch.arange(rank, device=degrees.device) < ranks[:, None]).float()
-        self.width = max(rank, item_vectors.shape[1], guide.weights.shape[1], 128)  # of what is held for a candidate
+        self.width = max(rank, item_vectors.shape[1], 128)  # of what is held for a candidate
 
     def __call__(self, histories: Rows, items: Tensor, blend: Tensor, parts: Parts) -> Tensor:
         """`[B, C, N_FEATURES]` for the candidates `items [B, C]`, whose scores are `blend [B, C]`."""
@@ -72,39 +81,48 @@ class SignalReader:
 
     def _read(self, histories: Rows, items: Tensor, blend: Tensor, parts: Parts) -> Tensor:
         network, guide, step = (part.gather(1, items) for part in parts)
-        roots, log_popularity, prior = functional.embedding(items, self.per_item).unbind(2)
-        lengths = histories.sizes[:, None] + 1.0
-        two_steps, network_step = self.guide.among_neighbours(items, parts.step, parts.network)
+        roots, log_popularity, cohesion, activity, log_density, prior = functional.embedding(
+            items, self.per_item
+        ).unbind(2)
+        log_length, profile = histories.sizes[:, None].log1p(), profiles(histories, self.item_vectors)
         # GF-CF's filter `r D^-1/2 V V' D^1/2`.
-        profiles = histories.with_values(self.inverse_roots.index_select(0, histories.items)) @ self.guide.vectors
-        filters = (profiles[:, None] * self.cuts) @ functional.embedding(items, self.guide.vectors).mT
-        directions, relative_network = functional.embedding(items, self.directions), _relative(network)
+        spectra = histories.with_values(self.inverse_roots.index_select(0, histories.items)) @ self.eigenvectors
+        filters = (spectra[:, None] * self.cuts) @ functional.embedding(items, self.eigenvectors).mT
+        directions = functional.embedding(items, self.directions)
         signals = Signals(
             blend,
             network,
             guide,
             *filters.mul_(roots[:, None]).unbind(1),
-            relative_network,
             _relative(guide),
             _relative(step),
-            _relative(two_steps),
-            _relative(network_step / roots),
+            _relative(network).clamp_(min=1e-3).log_(),
+            (guide[:, None] > guide[..., None]).sum(2, dtype=torch.int16).log1p(),
+            log_length.expand_as(blend),
             log_popularity,
-            lengths.log().expand_as(blend),
-            relative_network.clamp(min=1e-3).log_(),
+            cohesion,
+            activity,
+            log_density,
             prior,
-            *self._against_history(histories, directions, lengths),
+            (activity - log_length).abs_(),
+            (functional.embedding(items, self.tastes) * profile[:, None]).sum(2),
+            *self._near_history(histories, directions, profile),
             _crowding(directions, blend),
         )
         return torch.stack(signals, 2)
 
-    def _against_history(self, histories: Rows, directions: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        own = self.directions.index_select(0, histories.items).split(histories.sizes.tolist())
-        cosines = torch.cat([rows @ candidates for rows, candidates in zip(own, directions.mT, strict=True)])
-        terms = torch.cat([(SHARPNESS * cosines).exp_(), cosines.square_()], 1)
-        sums = terms.new_zeros(len(histories), terms.shape[1]).index_add_(0, histories.users, terms)
-        peaks, squares = sums.chunk(2, 1)
-        return peaks.log1p(), (squares / lengths).sqrt_()
+    def _near_history(self, histories: Rows, directions: Tensor, profile: Tensor) -> tuple[Tensor, ...]:
+        """`log sum_j w_j exp(s cos(i, j))` over the user's items `j`, for four pairs of `w` and `s`."""
+        own = self.directions.index_select(0, histories.items)
+        compared = torch.cat([profile[:, None], directions], 1).mT
+        cosines = torch.cat(
+            [rows @ each for rows, each in zip(own.split(histories.sizes.tolist()), compared, strict=True)]
+        )
+        typical = 2 * cosines[:, :1]
+        log_weights = torch.cat([self.log_weights.index_select(0, histories.items), typical, typical], 1)
+        terms = torch.addcmul(log_weights[..., None], self.sharpness, cosines[:, None, 1:]).exp_()
+        sums = terms.new_full((len(histories), *terms.shape[1:]), 1e-3).index_add_(0, histories.users, terms)
+        return sums.log_().unbind(1)
 
 
 def _relative(scores: Tensor) -> Tensor:
@@ -113,6 +131,6 @@ def _relative(scores: Tensor) -> Tensor:
 
 def _crowding(directions: Tensor, blend: Tensor) -> Tensor:
     """Where many likely items are alike, each is less likely than its own score says."""
-    kernel = (directions @ directions.mT).mul_(8).exp_()
+    kernel = (directions @ directions.mT).mul_(SHARPNESS).exp_()
     kernel.diagonal(0, 1, 2).zero_()
     return (_relative(blend.square())[:, None] @ kernel)[:, 0].log1p_()
