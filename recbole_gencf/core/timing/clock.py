@@ -1,5 +1,7 @@
 """Ages of events, in periods: one set of half-lives then suits hours of clicks as well as years of sales."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -8,10 +10,14 @@ from recbole_gencf.ops.rows import Rows
 MAX_AGE = 100  # in periods
 
 
-def period(times: Tensor) -> float:
-    """How long a tenth of the events take, at the pace of their later half. A stray early date does not stretch it."""
-    last = times.max()
-    return float((last - times.median()) / 5) or float((last - times.min()) / 10) or 1.0
+def now_and_period(times: Tensor) -> tuple[float, float]:
+    """The time of the last event, and how long a tenth of the events take at the pace of their later half.
+
+    A few dates far from the rest, such as 1970 or 2099, move neither.
+    """
+    middle, late = times.median(), times.kthvalue(math.ceil(0.99 * len(times))).values
+    now = times[times <= late + (late - middle)].max()
+    return float(now), float((now - middle) / 5) or float((now - times.min()) / 10) or 1.0
 
 
 def faded(ages: Tensor, half_lives: tuple[float, ...]) -> Tensor:

@@ -10,7 +10,7 @@ from recbole_gencf.core.scorer import Scorer, best_unseen
 from recbole_gencf.core.timing.moment import Moment
 from recbole_gencf.core.timing.reranker import TimeReranker, softmax_loss
 from recbole_gencf.core.timing.signals import FROM_TREND, Candidates, candidates
-from recbole_gencf.core.timing.windows import STEP, Examples, active_users, past_examples
+from recbole_gencf.core.timing.windows import STEP, WINDOWS, Examples, active_users, past_examples
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.ops.tensors import CHUNK_CELLS, spans
 
@@ -25,7 +25,7 @@ class Forecast(Resizable):
     """
 
     mix: Tensor  # the weights of the reranker's logit, and of that model's rank: for any item, and outside the head
-    learned_from: Tensor  # the number of events when the reranker was fitted
+    learned_from: Tensor  # the number of events when the reranker last learned
 
     def __init__(self) -> None:
         super().__init__("mix", "learned_from")
@@ -40,15 +40,12 @@ class Forecast(Resizable):
         self.reranker.load_state_dict(other.reranker.state_dict())
 
     def fit(self, timeless: Scorer, events: Rows, valid: Rows | None, repeatable: bool) -> None:
-        """`valid` comes after `events`. Without it, adopted choices are kept, as is a reranker with no new window."""
+        """`valid` comes after `events`. Without it, the mix is kept, and the reranker goes on from what it knows."""
         events = events if repeatable else events.earliest()
-        n_events = len(events.events()[2])
-        if valid is not None or not self.learned_from.numel() or self.learned_from < (1 - STEP) * n_events:
-            windows = [each for each in past_examples(events, repeatable) if len(each.hits)]
-            if sum(len(each.hits) for each in windows) >= MIN_EXAMPLES:
-                self.reranker.fit(windows)
-                self.learned_from = events.items.new_tensor([n_events])
-        if not self.learned_from.numel():
+        if valid is not None:
+            self.reranker = TimeReranker()
+        self._learn(events, repeatable)
+        if not self.reranker.fitted:
             return
         self.moment.fit(events)
         if not self.mix.numel():
@@ -61,6 +58,17 @@ class Forecast(Resizable):
                 for each in batches
             ]
             self.mix = _best_mix(Examples(*map(torch.cat, zip(*found, strict=True))))
+
+    def _learn(self, events: Rows, repeatable: bool) -> None:
+        """From the windows that hold new events, once those would fill half a step."""
+        n_events = len(events.events()[2])
+        new_steps = round((1 - int(self.learned_from) / n_events) / STEP) if self.reranker.fitted else WINDOWS
+        if new_steps < 1:
+            return
+        windows = [each for each in past_examples(events, repeatable, new_steps + 1) if len(each.hits)]
+        if sum(len(each.hits) for each in windows) >= MIN_EXAMPLES:
+            self.reranker.fit(windows)
+            self.learned_from = events.items.new_tensor([n_events])
 
 
 def _best_mix(examples: Examples) -> Tensor:

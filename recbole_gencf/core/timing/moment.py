@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from recbole_gencf.core.buffers import Resizable
-from recbole_gencf.core.timing.clock import event_ages, extremes, faded, period, sums
+from recbole_gencf.core.timing.clock import event_ages, extremes, faded, now_and_period, sums
 from recbole_gencf.core.timing.ridge import recent_ridges
 from recbole_gencf.ops.rows import Rows
 
@@ -37,7 +37,7 @@ class Moment(Resizable):
 
     def fit(self, past: Rows) -> "Moment":
         assert past.times is not None
-        self.clock = past.times.values.new_tensor([past.times.latest, period(past.times.values)])
+        self.clock = past.times.values.new_tensor(now_and_period(past.times.values))
         entries, ages = event_ages(past, *self.clock.tolist())
         self._fit_trends(past, entries, ages)
         self._fit_ridges(past, extremes(entries, ages, len(past.items))[0])

@@ -11,7 +11,7 @@ from recbole_gencf.core.timing.signals import candidates
 from recbole_gencf.ops.rows import Rows
 
 # One window would teach its own accidents, such as a holiday rush. These are shares of all events.
-WINDOWS, STEP, LENGTH = 12, 0.05, 0.1
+WINDOWS, STEP, LENGTH = 8, 0.05, 0.1
 USERS = 2000  # of a window
 
 
@@ -30,9 +30,9 @@ class Examples(NamedTuple):
         return cls(signals[kept], usable[kept], hits[kept] / later.sizes[kept, None].sqrt())
 
 
-def past_examples(events: Rows, repeatable: bool) -> Iterator[Examples]:
-    """Those of each window, the latest first. Only `hits` depend on the events after a window's start."""
-    for start, end in windows(events.events()[2]):
+def past_examples(events: Rows, repeatable: bool, count: int = WINDOWS) -> Iterator[Examples]:
+    """Those of the last `count` windows, the latest first. Only `hits` depend on the events after a window's start."""
+    for start, end in windows(events.events()[2])[:count]:
         past, later = events.between(-torch.inf, start), events.between(start, end).untimed
         users = active_users(past, later, USERS)
         found = candidates(Moment().fit(past), past[users], repeatable)
