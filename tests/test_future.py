@@ -121,12 +121,18 @@ def test_the_rules_are_tuned_and_compared():
 
 @pytest.mark.slow
 def test_a_checkpoint_is_evaluated_exported_and_resumed_on_its_own_split():
+    """A run writes one checkpoint at its best epoch, and one after it has learned from the validation rows."""
     shop_events().to_csv("events.csv", index=False)
     assert main(["import", "events.csv", "--dataset=shop"]) == 0
     result = command("train", dataset="shop", repeatable=True, **small("MaskCF"))
     assert "with times" in result["inference"]
+    from_python = recbole_gencf.fit(shop_events(), repeatable=True, train_on_all=False, **small("MaskCF"))
+    assert from_python.result.test_result == result["test_result"]
     again = recbole_gencf.evaluate(result["checkpoint"])
     assert {key: again[key] for key in result["test_result"]} == result["test_result"]
-    assert main(["export", result["checkpoint"], "--output=exported"]) == 0
-    pd.testing.assert_frame_equal(*(recbole_gencf.load(each).recommend() for each in (result["model_dir"], "exported")))
+    lists, checkpoints = recbole_gencf.load(result["model_dir"]).recommend(), list(Path("saved").glob("*.pth"))
+    assert len(checkpoints) == 2
+    for checkpoint in checkpoints:
+        assert main(["export", str(checkpoint), "--output=exported"]) == 0
+        pd.testing.assert_frame_equal(recbole_gencf.load("exported").recommend(), lists)
     assert command("train", resume=result["checkpoint"])["test_result"] == result["test_result"]

@@ -132,7 +132,7 @@ def test_published_figures_stand_only_beside_their_protocol():
 
     assert published()["models"]["FlowCF"]["ndcg@10"] == 0.232
     others = [{"val_interval": None}, {"eval_args.group_by": "none"}, {"eval_args.mode": "uni9"}, {"repeatable": True}]
-    assert [settings for settings in others if published(**settings)] == []
+    assert [settings for settings in [*others, {"test_from": 0.8}] if published(**settings)] == []
 
 
 def test_rows_that_use_our_additions_are_marked():

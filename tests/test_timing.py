@@ -65,6 +65,12 @@ def test_the_tested_model_knows_nothing_of_the_test(model):
     assert first.result.test_result == model.result.test_result != second.result.test_result
 
 
+@pytest.mark.parametrize("stray", [-20_000, 30_000])
+def test_a_stray_date_leaves_the_trends_as_they_are(stray):
+    odd = ROWS.union(Rows.from_pairs(torch.tensor([0]), torch.tensor([0]), USERS, ROWS.n_items, torch.tensor([stray])))
+    assert_close(Moment().fit(odd).trend[STAPLES:], Moment().fit(ROWS).trend[STAPLES:], atol=3, rtol=0.05)
+
+
 def test_rising_items_and_a_users_own_are_candidates(monkeypatch):
     for name, count in (("FROM_RIDGES", 1), ("FROM_TREND", 8), ("FROM_HISTORY", 3)):
         monkeypatch.setattr(f"recbole_gencf.core.timing.signals.{name}", count)
@@ -97,10 +103,48 @@ def test_a_saved_model_and_given_histories_keep_their_times(model):
 
 
 @pytest.mark.slow
+def test_a_list_is_the_same_beside_a_history_from_later_on(model):
+    own = EVENTS[EVENTS["user_id"] == 5]
+    later = own.assign(user_id=999, timestamp=own["timestamp"] + pd.Timedelta(days=30))
+    together = model.recommend(histories=pd.concat([own, later])).query("user_id == 5")
+    pd.testing.assert_frame_equal(together, model.recommend(histories=own), atol=1e-5)
+
+
+@pytest.mark.slow
+def test_an_explanation_is_what_the_timed_history_loses(model):
+    own, item = EVENTS[EVENTS["user_id"] == 5], 5
+    [(cause, contribution)] = model.explain(5, item, k=1)[["item_id", "contribution"]].to_numpy()
+    whole, rest = (
+        model.recommend(histories=rows, allow=[item])["score"].item() for rows in (own, own[own["item_id"] != cause])
+    )
+    assert (cause, contribution) == (item, pytest.approx(whole - rest, abs=1e-4))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("days", "n_windows"), [(1, 0), (3, 2), (7, 3)])
+def test_an_update_learns_from_the_windows_with_new_events_only(model, monkeypatch, days, n_windows):
+    rows = EVENTS[EVENTS["timestamp"] < START + pd.Timedelta(days=days)]
+    seen, stock = [], windows.candidates
+    monkeypatch.setattr(windows, "candidates", lambda *args: seen.append(args) or stock(*args))
+    updated = model.update(rows.assign(timestamp=rows["timestamp"] + pd.Timedelta(days=DAYS)))
+    before, after = (each.core.forecast.reranker for each in (model, updated))
+    assert len(seen) == n_windows
+    assert before.mean.equal(after.mean) and before.linear.equal(after.linear) == (not n_windows)
+
+
+@pytest.mark.slow
 def test_an_update_finds_a_new_fashion(model):
     night = pd.DataFrame({"user_id": range(60), "item_id": 999, "timestamp": START + pd.Timedelta(days=DAYS)})
     lists = model.update(night).recommend(users=range(60, USERS), k=5)
     assert (lists["item_id"] == 999).sum() > 0.8 * (USERS - 60)
+
+
+@pytest.mark.slow
+def test_items_that_are_no_candidates_keep_their_order(model, monkeypatch):
+    for name in ("signals.FROM_RIDGES", "signals.FROM_TREND", "signals.FROM_HISTORY", "forecast.FROM_MODEL"):
+        monkeypatch.setattr(f"recbole_gencf.core.timing.{name}", 2)
+    scores = model.recommend(users=[5], k=70)["score"]
+    assert 2 <= (scores >= 0).sum() <= 8 and scores.is_unique
 
 
 @pytest.mark.slow

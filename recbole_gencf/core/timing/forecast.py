@@ -112,10 +112,10 @@ class ForecastScorer(Scorer):
             scores = self.timeless(rows.untimed, out[users])
             items, usable, votes = self.votes(rows, scores)
             shares = (votes @ self.forecast.mix).masked_fill_(~usable, -1e4).softmax(1)
-            rising = (self.trend[items] * usable).add_(1e-12)
+            rising = (self.forecast.moment.count(0.3)[items] * usable).add_(1e-12)
             shares.lerp_(rising / rising.sum(1, keepdim=True), TREND_SHARE)
             # The rest are ranked by both scores, each against that of its weakest candidate.
-            scores.add_(self.trend - 3).clamp_(max=-1)
+            scores.add_(self.trend).atan_().sub_(2)
             scores.scatter_reduce_(1, items, shares.masked_fill_(~usable, -torch.inf), "amax")
         return out
 
