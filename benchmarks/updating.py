@@ -27,7 +27,10 @@ def retail(options):
 
 
 def gowalla(options):
-    """LightGCN's split. Its rows have no times and come user by user, so the last ones are those of new users."""
+    """LightGCN's split, less a tenth of its training rows for validation.
+
+    The rows have no times and come user by user, so the last ones are those of new users.
+    """
     if not (options.data_path / "gowalla").exists():
         download("gowalla", options.data_path)
     train, test = (
@@ -37,7 +40,7 @@ def gowalla(options):
         for part in ("train", "test")
     )
     held = np.random.default_rng(0).random(len(train)) < 0.1
-    return (train[~held], train[held]) if options.validation else (train, test)
+    return train[~held], train[held] if options.validation else test
 
 
 DATA = {"retail": retail, "gowalla": gowalla}
@@ -53,11 +56,16 @@ def lines(dataset, name, options):
         start = clock()
         return call(*arguments, **settings), clock() - start
 
-    folder = options.models_dir / f"{dataset}-{name}-{cut}-rows"
-    if not folder.exists():
-        recbole_gencf.fit(known[:cut], name, show_progress=False).save(folder)
-    old = model = recbole_gencf.load(folder)
-    yield "fresh fit", *timed(recbole_gencf.fit, known, name, show_progress=False)
+    def fitted(n_rows):
+        folder = options.models_dir / f"{dataset}-{name}-{n_rows}-rows"
+        if not folder.exists():
+            model, seconds = timed(recbole_gencf.fit, known[:n_rows], name, show_progress=False)
+            model.save(folder)
+            (folder / "seconds.txt").write_text(str(seconds))
+        return recbole_gencf.load(folder), float((folder / "seconds.txt").read_text())
+
+    old = model = fitted(cut)[0]
+    yield "fresh fit", *fitted(len(known))
     yield "one update", *timed(old.update, known[cut:])
     seconds = []
     for part in np.array_split(np.arange(cut, len(known)), options.updates) if options.updates else ():
@@ -73,7 +81,7 @@ def main(words=None):
     parser.add_argument("--models", nargs="+", default=["GuidedMaskCF"])
     parser.add_argument("--retail", default="online_retail.csv", help="UCI's Online Retail, saved as CSV")
     parser.add_argument("--data_path", type=Path, default=Path("dataset"))
-    parser.add_argument("--models_dir", type=Path, required=True, help="where the models to update are kept")
+    parser.add_argument("--models_dir", type=Path, required=True, help="where fits and their times are kept")
     parser.add_argument("--share", type=float, default=0.05, help="of the rows that are new")
     parser.add_argument("--updates", type=int, default=10, help="the length of the chain; 0 leaves it out")
     parser.add_argument("--validation", action="store_true", help="measure on validation rows, to choose settings")
