@@ -17,6 +17,7 @@ from scipy import sparse
 import recbole_gencf
 
 K, CANDIDATES, SAMPLE = 10, 100, 200
+BUDGET = 1.0  # seconds for each figure
 
 
 def trained(dataset, name, options):
@@ -88,9 +89,9 @@ def als_calls(width, asked):
     }
 
 
-def median_seconds(call, clock, budget=1.0):
+def median_seconds(call, clock):
     """Of as many calls as fit in the budget, and at least one. `call` gets their count."""
-    times, end = [], clock() + budget
+    times, end = [], clock() + BUDGET
     for count in itertools.count():
         start = clock()
         call(count)

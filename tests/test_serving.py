@@ -290,6 +290,8 @@ def test_one_users_plain_list_is_that_of_the_general_way(rated, k):
         user = model.users[0]
         assert model._tables.one_user.number([user]) == 0
         assert_frame_equal(model.recommend([user], k=k), model.recommend([user], k=k, deny=[]), check_exact=True)
+        in_batch = model.recommend(model.users[:2], k=3)[:3]
+        assert_frame_equal(model.recommend([user], k=3), in_batch, atol=1e-4)
 
 
 def test_an_accent_may_be_written_apart_from_its_letter():
