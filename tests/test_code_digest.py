@@ -28,7 +28,7 @@ def scaled(factor):
     return lambda loss: factor * loss
 
 class Parent(FlowCF):
-    rate = 0.5
+    rate: float = 0.5
     shrink = staticmethod(scaled(0.9))
 
     @property
@@ -62,7 +62,7 @@ def in_notebook(monkeypatch, cells):
         ("power=2", "power=3"),
         ("return 7", "return 8"),
         ("scaled(0.9)", "scaled(0.8)"),
-        ("rate = 0.5", "rate = 0.6"),
+        ("float = 0.5", "float = 0.6"),
         ("return 11", "return 12"),
         ("each + 13", "each + 14"),
     ],
@@ -78,6 +78,10 @@ def test_other_cells_and_a_restart_do_not_count(monkeypatch, warm_python):
     restarted = warm_python.run("cells.py").stdout  # it has another seed for hashes
     monkeypatch.setattr(module, "_PACKAGES_AT_IMPORT", module._packages_digest())
     assert restarted.strip() == in_notebook(monkeypatch, NOTEBOOK)
+
+
+def test_moving_a_class_or_reading_its_annotations_does_not_count(monkeypatch):
+    assert in_notebook(monkeypatch, f"\n{NOTEBOOK}\nParent.__annotations__") == in_notebook(monkeypatch, NOTEBOOK)
 
 
 def test_a_method_assigned_to_a_shipped_class_counts(monkeypatch):
@@ -115,6 +119,16 @@ def test_an_edit_to_any_of_a_models_files_counts(project, name):
     before = code_digest(project())
     assert code_digest(project()) == before
     Path(f"{name}.py").write_text(Path(f"{name}.py").read_text().replace("1", "2"))
+    assert code_digest(project()) != before
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="lazy imports came with Python 3.15")
+def test_an_edit_to_a_lazily_imported_file_counts(project):
+    Path("lab_model.py").write_text(
+        Path("lab_model.py").read_text().replace("import lab_base,", "import lab_base\nlazy import")
+    )
+    before = code_digest(project())
+    Path("lab_losses.py").write_text("def scaled(loss):\n    return 2 * loss\n")
     assert code_digest(project()) != before
 
 

@@ -9,6 +9,7 @@ import hashlib
 import re
 import sys
 import sysconfig
+import types
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from importlib.metadata import distributions
@@ -26,6 +27,7 @@ from recbole_gencf.models.properties import ancestors
 
 _PACKAGES = {"recbole_gencf": Path(__file__).parent.parent, "recbole": Path(recbole.__file__).parent}
 _LIBRARIES = ("torch", "numpy", "scipy", "pandas", "scikit-learn", "implicit")  # those that compute results
+_LAZY_IMPORT: Any = getattr(types, "LazyImportType", ())  # what `lazy import` binds, from Python 3.15
 # What Python itself puts into a class, and may change as the class is used or moved within its file.
 _BOOKKEEPING = {
     "__dict__",
@@ -34,6 +36,8 @@ _BOOKKEEPING = {
     "__firstlineno__",
     "__slotnames__",
     "__annotations__",
+    "__annotations_cache__",
+    "__annotate_func__",
     "_abc_impl",
 }
 
@@ -60,7 +64,7 @@ def code_digest(model_class: type) -> str:
     classes = dict.fromkeys(parent for each in (model_class, *ancestors(model_class)) for parent in each.__mro__)
     walk = _Walk({each.__module__.partition(".")[0] for each in classes} - {"torch", *sys.stdlib_module_names})
     # A notebook may also assign its own method to a shipped class.
-    patches = [[each for each in vars(owner).items() if walk.is_users(_module_of(each[1]))] for owner in classes]
+    patches = [[each for each in _members(owner) if walk.is_users(_module_of(each[1]))] for owner in classes]
     described = walk.describe([*classes, *patches])
     return _digest(repr([_PACKAGES_AT_IMPORT, _packages_digest(), _versions(), described]).encode())
 
@@ -68,6 +72,10 @@ def code_digest(model_class: type) -> str:
 def object_digest(value: Any) -> str:
     """For a setting that is no plain value, such as a function."""
     return _digest(repr(_Walk(set()).describe(value)).encode())
+
+
+def _members(owner: type) -> list[tuple[str, Any]]:
+    return [each for each in vars(owner).items() if each[0] not in _BOOKKEEPING]
 
 
 def _module_of(value: Any) -> str:
@@ -91,6 +99,8 @@ class _Walk:
         return not installed and not file.startswith(sysconfig.get_path("stdlib"))
 
     def describe(self, value: Any) -> Any:
+        if isinstance(value, _LAZY_IMPORT):
+            value = value.resolve()
         if isinstance(value, str | bytes | int | float | None):
             return value
         if isinstance(value, tuple):
@@ -110,7 +120,7 @@ class _Walk:
                 return value.items()
             case type():
                 own = self.is_users(value.__module__)
-                members = [each for each in vars(value).items() if own and each[0] not in _BOOKKEEPING]
+                members = _members(value) if own else []
                 return value.__qualname__, own and (_source(value.__module__), value.__bases__), *members
             case ModuleType():
                 own = self.is_users(value.__name__)
