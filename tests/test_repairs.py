@@ -18,6 +18,7 @@ from recbole.quick_start import load_data_and_model, objective_function, run_rec
 from recbole.trainer import HyperTuning
 from support import pipeline, python, write_inter
 
+import recbole_gencf
 from recbole_gencf.host.compat import repairs
 from recbole_gencf.training.fitting import Run
 from recbole_gencf.training.request import Request
@@ -171,6 +172,18 @@ def test_devices(visible, settings, device, monkeypatch):
             Config("FlowCF", "toy", config_dict={"gpu_id": 3})
         assert str(Config("BPR", "toy", config_dict=dict(settings))["device"]) == "cuda"  # as without the plugin
         assert os.environ["CUDA_VISIBLE_DEVICES"] == str(settings["gpu_id"])
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux's default has changed")
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+@pytest.mark.parametrize("name", ["FlowCF", "MultiDAE"])
+def test_loader_workers(name):
+    def figures(worker):
+        settings = {"worker": worker, "train_neg_sample_args": None, "save_dataloaders": True, "epochs": 1}
+        return recbole_gencf.fit(dataset="toy", model=name, checkpoint_dir=str(worker), **settings).result.test_result
+
+    assert figures(1) == figures(0)
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ import itertools
 import os
 import sys
 from importlib.util import find_spec
+from multiprocessing import get_start_method
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -18,6 +19,7 @@ import recbole.trainer.trainer
 import torch
 import wrapt
 from recbole.config import Config
+from recbole.data.dataloader import AbstractDataLoader
 from recbole.data.dataset import Dataset
 from recbole.trainer import hyper_tuning
 from scipy import sparse
@@ -194,6 +196,17 @@ def devices() -> None:
     around(Config, "_init_device", init_device)
 
 
+def loader_workers() -> None:
+    """Python 3.14 starts workers with `forkserver`, where RecBole's loaders crash and a script runs again."""
+
+    def init(stock: Stock, loader: AbstractDataLoader, *args: Any, **kwargs: Any) -> None:
+        stock(loader, *args, **kwargs)
+        if loader.num_workers and sys.platform == "linux" and get_start_method(allow_none=True) != "spawn":
+            loader.multiprocessing_context = "fork"
+
+    around(AbstractDataLoader, "__init__", init)
+
+
 def hyper_tuning_search() -> None:
     """Exhaustive search fails on current hyperopt and on list choices, and lists reach a trial as tuples."""
 
@@ -230,6 +243,7 @@ REPAIRS = [
     downloads,
     unknown_model,
     devices,
+    loader_workers,
     hyper_tuning_search,
 ]
 
