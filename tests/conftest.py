@@ -1,10 +1,10 @@
+"""torch is imported late here, since the process that hands out the tests would keep the workers waiting for it."""
+
 import logging
 import sys
 
 import pytest
-import torch
 from processes import warm_python  # noqa: F401
-from support import write_communities
 from workers import pytest_cmdline_main  # noqa: F401
 
 import recbole_gencf  # noqa: F401
@@ -13,6 +13,8 @@ import recbole_gencf  # noqa: F401
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     """RecBole writes logs to the working folder, and reads settings from the command line."""
+    import torch
+
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["test"])
     torch.manual_seed(0)
@@ -23,4 +25,6 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def toy(tmp_path):
     """The data set `toy`, in the default data_path."""
+    from support import write_communities
+
     return write_communities(tmp_path / "dataset")

@@ -6,6 +6,7 @@ A test of what gets imported needs `support.python` instead.
 import multiprocessing
 import os
 import runpy
+import signal
 import sys
 import time
 from multiprocessing import forkserver
@@ -13,7 +14,11 @@ from pathlib import Path
 from subprocess import CompletedProcess
 
 import pytest
-from support import heed_ctrl_c
+
+
+def heed_ctrl_c():
+    """For a new process. One in the background inherits "ignore"."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _as_python(words, folder):

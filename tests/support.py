@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -41,6 +40,9 @@ def communities(n_users=160, n_groups=8, group_size=15, each=10, seed=0):
     return rng.permutation(pairs)
 
 
+_TOY = communities().tolist()
+
+
 def write_inter(file, rows, header="user_id:token\titem_id:token"):
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text("\n".join([header, *("\t".join(map(str, row)) for row in rows)]) + "\n", encoding="utf-8")
@@ -49,7 +51,7 @@ def write_inter(file, rows, header="user_id:token\titem_id:token"):
 
 def write_communities(data_path, name="toy", time_field="position"):
     """Under its usual name, the last column would make the commands split by time."""
-    rows = [(f"u{user}", f"i{item}", 1 + index % 5, index) for index, (user, item) in enumerate(communities())]
+    rows = [(f"u{user}", f"i{item}", 1 + index % 5, index) for index, (user, item) in enumerate(_TOY)]
     header = f"user_id:token\titem_id:token\trating:float\t{time_field}:float"
     return write_inter(data_path / name / f"{name}.inter", rows, header)
 
@@ -111,11 +113,6 @@ def refusal(capsys, *words):
     assert main(list(words)) == 2
     [line] = capsys.readouterr().err.splitlines()
     return line
-
-
-def heed_ctrl_c():
-    """For a new process. One in the background inherits "ignore"."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def python_env(**more):

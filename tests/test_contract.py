@@ -30,6 +30,7 @@ def test_it_learns_under_run_recbole_and_loads_again(name, tmp_path):
     assert not set(items[0].tolist()) & {0, *test.uid2history_item[1].tolist()}
 
 
+@pytest.mark.slow
 def test_it_learns_under_the_plain_trainer(name):
     config, model, (train_data, valid, test) = pipeline(name, **LONG)
     trainer = Trainer(config, model)
@@ -75,6 +76,7 @@ def test_test_rows_never_reach_the_model(name, toy):
     assert torch.equal(*scores)
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_a_run(name):
     first, again, other = (
         recbole_gencf.fit(dataset="toy", model=name, seed=seed, **small(name) | {"epochs": 2}).recommend()
@@ -94,6 +96,7 @@ def test_the_saved_model_scores_as_the_evaluator_does(name):
     assert_close(torch.tensor(found["score"].to_numpy()), expected)
 
 
+@pytest.mark.slow
 def test_mixed_precision_learns_as_well(name):
     result = train(name, enable_amp=True, train_on_all=False, **LONG, **AT_RANDOM)
     assert result["test_result"]["recall@10"] > 0.95

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import heed_ctrl_c
+from processes import heed_ctrl_c
 
 from recbole_gencf.data.imported import events_file, read_left_out
 from recbole_gencf.data.importing.importer import import_file

@@ -253,6 +253,7 @@ def share_in_own_group(settings):
     return (top // 15 == torch.arange(160)[:, None] % 8).float().mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", VARIANTS, ids=str)
 def test_each_variant_finds_the_rest_of_a_users_group(settings):
     assert share_in_own_group(settings) > 0.9  # chance is 0.045

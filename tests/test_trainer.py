@@ -78,9 +78,8 @@ def test_a_long_run_writes_as_it_goes_and_an_interrupted_one_at_once(written_epo
     assert written_epochs == [0, 2, 4]
 
 
-@pytest.mark.parametrize(
-    ("name", "mode"), [("FlowCF", "uni20"), pytest.param("GuidedStageCF", "full", marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "mode"), [("FlowCF", "uni20"), ("GuidedStageCF", "full")])
 def test_a_run_killed_while_saving_resumes_to_the_same_weights(name, mode, monkeypatch):
     settings = {"epochs": 4, "weight_init": "xavier", "eval_args": {"mode": mode}}
     whole, train, valid, test = prepared(name, **settings)
