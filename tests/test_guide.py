@@ -138,6 +138,7 @@ def test_the_signals_follow_their_formulas_whoever_else_is_in_the_batch(monkeypa
         return ((r * weights) @ (sharpness * cosines).exp() + 1e-3).log().gather(1, items)
 
     assert_close(found.log_density, density.log()[items], atol=0.05, rtol=0)  # it is taken over a sample
+    assert_close(found.taste, (profiles @ normalize(r.T @ profiles).T).gather(1, items), atol=0.01, rtol=0)  # bytes
     expected = {
         "fine_filter": (r / degrees.sqrt() @ vectors @ vectors.T * degrees.sqrt()).gather(1, items),
         "one_step": relative(step),
@@ -145,7 +146,6 @@ def test_the_signals_follow_their_formulas_whoever_else_is_in_the_batch(monkeypa
         "prior": model.network.bias[items],
         "cohesion": ((r * (profiles @ normalize(table).T)).sum(0) / degrees)[items],
         "activity_gap": (activity - log_lengths[:, None]).abs(),
-        "taste": (profiles @ normalize(r.T @ profiles).T).gather(1, items),
         "near_rare": near(degrees**-0.5, 16),
         "near_isolated": near((-model.audiences.log_density).exp(), 8),
         "near_typical": near(typical, 16),

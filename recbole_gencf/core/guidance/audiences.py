@@ -9,6 +9,7 @@ from recbole_gencf.ops.rows import Rows
 from recbole_gencf.ops.tensors import CHUNK_CELLS, block_cells, product, spans
 
 SHARPNESS = 8  # two items whose vectors have the cosine `c` are as alike as `exp(SHARPNESS * c)`
+TASTE_SCALE = 127
 RIVALS = 2048  # how many items stand for the catalogue in `log_density`
 
 
@@ -20,7 +21,7 @@ def profiles(histories: Rows, item_vectors: Tensor) -> Tensor:
 class Audiences(Resizable):
     """Each item's users, and its place among the base model's item vectors. It is empty until it is fitted."""
 
-    tastes: Tensor  # [I, d]: the direction of its users' mean profile
+    tastes: Tensor  # [I, d]: the direction of its users' mean profile, times TASTE_SCALE, in bytes
     cohesion: Tensor  # [I]: the mean cosine between the item and those profiles
     activity: Tensor  # [I]: the mean log length of its users' histories
     log_density: Tensor  # [I]: how alike the other items are to it, on average
@@ -35,7 +36,8 @@ class Audiences(Resizable):
         for users in spans(len(train), 8 * CHUNK_CELLS // directions.shape[1]):
             rows = train[users]
             sums += rows.T @ profiles(rows, item_vectors)
-        self.tastes, self.cohesion = functional.normalize(sums).half(), (sums * directions).sum(1) / degrees
+        self.tastes = functional.normalize(sums).mul_(TASTE_SCALE).round_().to(torch.int8)
+        self.cohesion = (sums * directions).sum(1) / degrees
         lengths = train.sizes.float().log1p().index_select(0, train.users)
         self.activity = torch.zeros_like(prior).index_add_(0, train.items, lengths) / degrees
         self.log_density, self.prior = _log_density(directions, degrees.double().sqrt()), prior

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from recbole_gencf.core.guidance.audiences import SHARPNESS, Audiences, profiles
+from recbole_gencf.core.guidance.audiences import SHARPNESS, TASTE_SCALE, Audiences, profiles
 from recbole_gencf.core.guidance.guide import GuideScorer
 from recbole_gencf.ops.rows import Rows
 from recbole_gencf.ops.tensors import block_cells, spans
@@ -105,7 +105,7 @@ class SignalReader:
             log_density,
             prior,
             (activity - log_length).abs_(),
-            (functional.embedding(items, self.tastes) * profile[:, None]).sum(2),
+            functional.embedding(items, self.tastes).mul(profile[:, None] / TASTE_SCALE).sum(2),
             *self._near_history(histories, directions, profile),
             _crowding(directions, blend),
         )

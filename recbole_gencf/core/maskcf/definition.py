@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from recbole_gencf.core.generative import Generative, Report
 from recbole_gencf.core.maskcf.settings import MaskSettings
-from recbole_gencf.core.maskcf.start import default_temperature, default_width, place_new_items, spectral_start
+from recbole_gencf.core.maskcf.start import default_temperature, place_new_items, spectral_start
 from recbole_gencf.ops.rows import Rows
 
 
@@ -24,7 +24,7 @@ class ItemTable(nn.Module):
 
     def __init__(self, n_items: int, settings: MaskSettings) -> None:
         super().__init__()
-        self.vectors = nn.Parameter(torch.empty(n_items, settings.embedding_size or default_width(n_items)))
+        self.vectors = nn.Parameter(torch.empty(n_items, settings.width(n_items)))
         self.bias = nn.Parameter(torch.empty(n_items))
         self.register_buffer("temperature", torch.ones(()))
 
@@ -104,4 +104,4 @@ class MaskCF(Generative):
 
     @property
     def cells_per_user(self) -> int:
-        return 2 * (self.settings.embedding_size or default_width(self.n_items))
+        return 2 * self.settings.width(self.n_items)

@@ -72,4 +72,4 @@ class TableScorer(Scorer):
         return sampled_product(self.profiles(histories), self.output, items)
 
 
-register(Shortcuts(MaskCF, loss, TableScorer, ("path",), sources=(definition,), checksum="ee58a382"))
+register(Shortcuts(MaskCF, loss, TableScorer, ("path",), sources=(definition,), checksum="f4e22520"))

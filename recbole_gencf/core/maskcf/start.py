@@ -1,6 +1,5 @@
 """What MaskCF takes from the data before its first step."""
 
-import math
 from typing import Any
 
 import torch
@@ -18,11 +17,6 @@ def default_temperature(train: Rows) -> float:
     """More users and items can tell finer tastes apart, and so bear a sharper softmax."""
     size = min(int(train.sizes.count_nonzero()), train.n_items)
     return min(max(0.77 * max(size, 1) ** -0.2, 0.08), 0.25)
-
-
-def default_width(n_items: int) -> int:
-    """Past 192, twice the width takes over twice the time, and gains about 1%."""
-    return min(32 * math.ceil(n_items**0.5 / 8), 192)
 
 
 def spectral_start(train: Rows, width: int) -> Tensor:
