@@ -129,3 +129,15 @@ def test_data_that_the_settings_cannot_use_is_refused_with_the_cause(settings, c
         write_inter(Path(f"dataset/t/{name}.inter"), rows, HEADER)
     with pytest.raises(UserError, match=cause):
         pipeline(dataset="t", **settings)
+
+
+def test_each_users_last_training_rows_can_validate():
+    rows = [
+        (f"u{user}", f"i{(7 * place) % 20}", 5, 0) for place in range(20) for user in (0, 1) if place < 20 - 19 * user
+    ]
+    write_inter(Path("dataset/t/t.train.inter"), rows, HEADER)
+    write_inter(Path("dataset/t/t.test.inter"), [("u1", "i7", 5, 0)], HEADER)
+    given = {"benchmark_filename": ["train", "test"], "load_col": {"inter": ["user_id", "item_id"]}}
+    train, valid, _ = split_of(None, **given, valid_rows="last")
+    assert valid == [("u0", "i6"), ("u0", "i13")]
+    assert len(train) == 19

@@ -22,14 +22,19 @@ def seeded(config: Any) -> torch.Generator:
 
 
 def with_validation(split: list[Dataset], config: Any) -> list[Dataset]:
-    """Given only training and test parts, move a random `valid_ratio` of the training rows to validation."""
+    """Given only training and test parts, move `valid_ratio` of the training rows to validation."""
     if len(split) == 3:
         return split
     if len(split) != 2:
         raise UserError(f"A split needs two parts (train, test) or three (train, valid, test), not {len(split)}.")
     train, test = split
     ratio = 0.1 if config["valid_ratio"] is None else config["valid_ratio"]
-    held_out = torch.randperm(len(train), generator=seeded(config)) < round(ratio * len(train))
+    if config["valid_rows"] == "last":
+        users = train.inter_feat[train.uid_field]
+        later = torch.tensor(pd.Series(users.numpy()).groupby(users.numpy()).cumcount(ascending=False).to_numpy())
+        held_out = later + 0.5 < ratio * users.bincount()[users]
+    else:
+        held_out = torch.randperm(len(train), generator=seeded(config)) < round(ratio * len(train))
     return [subset(train, ~held_out), subset(train, held_out), test]
 
 

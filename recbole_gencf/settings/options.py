@@ -87,6 +87,12 @@ OPTIONS: dict[str, Option] = {
     "valid_ratio": Option(
         rate, "the share of training rows that validates, in a split by time or given only train and test", "split", 0.1
     ),
+    "valid_rows": Option(
+        choice(["random", "last"]),
+        "which training rows validate, given only train and test with no times: random ones, or each user's last",
+        "split",
+        "random",
+    ),
     "metrics": _metrics(several(rules.text), "the metrics to report", ["Recall", "NDCG"]),
     "topk": _metrics(several(whole(1)), "their cutoffs", [10, 20]),
     "valid_metric": Option(

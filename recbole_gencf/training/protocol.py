@@ -79,7 +79,9 @@ def _split(config: Config, dataset: Any) -> str:
 
 def _usual_split(config: Config) -> str:
     if parts := config["benchmark_filename"]:
-        drawn = f" with {config['valid_ratio'] or 0:.0%} of the training rows for validation" if len(parts) == 2 else ""
+        share = f"{config['valid_ratio'] or 0:.0%}"
+        rows = f"the last {share} of each user's" if config["valid_rows"] == "last" else f"{share} of the"
+        drawn = f" with {rows} training rows for validation" if len(parts) == 2 else ""
         return f"the given split{drawn}"
     [(kind, value)] = config["eval_args"]["split"].items()
     order = "by time" if config["eval_args"]["order"] == "TO" else "at random"
