@@ -33,7 +33,8 @@ class IdColumn:
     @classmethod
     def of(cls, values: Iterable[Any]) -> IdColumn:
         numbers: dict[str, int] = {}
-        codes, given = [], []
+        codes: list[int] = []
+        given: list[Any] = []
         for value in values:
             codes.append(numbers.setdefault(as_text(value), len(numbers)))
             if len(given) < len(numbers):
