@@ -6,7 +6,7 @@ from typing import Any
 
 
 def print_metrics(result: Any, more: Mapping[str, Any] | None = None) -> None:
-    rows = {"valid": result.best_valid_result, "test": result.test_result} | (more or {})
+    rows = {"valid": result.best_valid_result, "test": result.test_result, **(more or {})}
     rows = {name: row for name, row in rows.items() if row}
     metrics: list[str] = list(next(iter(rows.values()), {}))
     width = max(map(len, ["valid", *rows]))

@@ -12,9 +12,9 @@ from recbole_gencf.training.fitting import Run
 
 def new_users_result(run: Run) -> dict[str, float] | None:
     """Only a split by time tests them apart."""
-    if not run.by_time or run.test_data is None:
-        return None
     train, valid, test = run.splits.parts(run.config)
+    if test.known is None or run.test_data is None:
+        return None
     rows = test.known.rows_of(test, new_users=True)
     rows.known = None
     return run.trainer.evaluate(pipeline.build_loaders(run.config, [train, valid, rows])[2], False)
