@@ -81,33 +81,38 @@ class SignalReader:
 
     def _read(self, histories: Rows, items: Tensor, blend: Tensor, parts: Parts) -> Tensor:
         network, guide, step = (part.gather(1, items) for part in parts)
-        roots, log_popularity, cohesion, activity, log_density, prior = functional.embedding(
-            items, self.per_item
-        ).unbind(2)
+        per_item, directions = functional.embedding(items, self.per_item), functional.embedding(items, self.directions)
+        roots, log_popularity, cohesion, activity, log_density, prior = per_item.unbind(2)
         log_length, profile = histories.sizes[:, None].log1p(), profiles(histories, self.item_vectors)
         # GF-CF's filter `r D^-1/2 V V' D^1/2`.
         spectra = histories.with_values(self.inverse_roots.index_select(0, histories.items)) @ self.eigenvectors
         filters = (spectra[:, None] * self.cuts) @ functional.embedding(items, self.eigenvectors).mT
-        directions = functional.embedding(items, self.directions)
+        coarse, medium, fine = filters.mul_(roots[:, None]).unbind(1)
+        rare, isolated, typical, around = self._near_history(histories, directions, profile)
         signals = Signals(
-            blend,
-            network,
-            guide,
-            *filters.mul_(roots[:, None]).unbind(1),
-            _relative(guide),
-            _relative(step),
-            _relative(network).clamp_(min=1e-3).log_(),
-            (guide[:, None] > guide[..., None]).sum(2, dtype=torch.int16).log1p(),
-            log_length.expand_as(blend),
-            log_popularity,
-            cohesion,
-            activity,
-            log_density,
-            prior,
-            (activity - log_length).abs_(),
-            functional.embedding(items, self.tastes).mul(profile[:, None] / TASTE_SCALE).sum(2),
-            *self._near_history(histories, directions, profile),
-            _crowding(directions, blend),
+            blend=blend,
+            network=network,
+            guide=guide,
+            coarse_filter=coarse,
+            medium_filter=medium,
+            fine_filter=fine,
+            relative_guide=_relative(guide),
+            one_step=_relative(step),
+            log_network=_relative(network).clamp_(min=1e-3).log_(),
+            log_guide_rank=(guide[:, None] > guide[..., None]).sum(2, dtype=torch.int16).log1p(),
+            log_history_length=log_length.expand_as(blend),
+            log_popularity=log_popularity,
+            cohesion=cohesion,
+            activity=activity,
+            log_density=log_density,
+            prior=prior,
+            activity_gap=(activity - log_length).abs_(),
+            taste=functional.embedding(items, self.tastes).float().mul_(profile[:, None]).sum(2) / TASTE_SCALE,
+            near_rare=rare,
+            near_isolated=isolated,
+            near_typical=typical,
+            around_typical=around,
+            crowding=_crowding(directions, blend),
         )
         return torch.stack(signals, 2)
 
