@@ -40,7 +40,8 @@ def networks(dataset, options):
     """MaskCF's seconds include its validation after each epoch. ALS's include none."""
     data = dataset, options.data_path, Splits()
     ours, building = validated("MaskCF", *data)
-    yield f"MaskCF, {len(ours.trainer.curve)} epochs", ours.valid_score, ours.seconds, None
+    test = ours.test()["recall@20"]
+    yield f"MaskCF, {len(ours.trainer.curve)} epochs: test Recall@20 {test:.4f}", ours.valid_score, ours.seconds, None
     if "als" in options.parts:
         tried = []
         for regularization, alpha in ALS_GRID:
