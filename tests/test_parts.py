@@ -164,7 +164,7 @@ class GuidedSharp(Guided):
 def test_guidance_wraps_any_model_and_takes_its_defaults():
     assert lineage(GuidedSharp)[-4:] == ["FlowCF", "Sharp", "Guided", "GuidedSharp"]
     defaults = model_defaults(models.adapter_for(GuidedSharp), {"Sharp": {"n_steps": 4}})
-    assert [defaults[key] for key in ("sharpness", "n_steps", "s_steps", "guide_rank")] == [2, 4, 2, 512]
+    assert [defaults[key] for key in ("sharpness", "n_steps", "s_steps", "guide_rank")] == [2, 4, 2, 256]
     rows = random_rows(40, 30)
     for model_class, saved_as in (
         (GuidedSharp, "GuidedFlowCF"),

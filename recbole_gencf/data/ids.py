@@ -25,7 +25,7 @@ def as_text(value: object) -> str:
     """Ids are text, with no spaces around it. 7 means "7", and so does 7.0, which pandas makes of it beside a gap."""
     if isinstance(value, str):
         return str.strip(value)
-    if isinstance(value, float | np.floating) and value.is_integer():
+    if isinstance(value, float | np.floating) and float(value).is_integer():
         if abs(value) >= 2 ** (np.finfo(type(value)).nmant + 1):
             raise UserError(f"The id {value} is a float too large to keep its last digits. Load the ids as text.")
         return str(int(value))
