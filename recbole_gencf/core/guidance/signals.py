@@ -107,7 +107,7 @@ class SignalReader:
             log_density=log_density,
             prior=prior,
             activity_gap=(activity - log_length).abs_(),
-            taste=functional.embedding(items, self.tastes).float().mul_(profile[:, None]).sum(2) / TASTE_SCALE,
+            taste=functional.embedding(items, self.tastes).mul(profile[:, None]).sum(2) / TASTE_SCALE,
             near_rare=rare,
             near_isolated=isolated,
             near_typical=typical,
