@@ -37,25 +37,38 @@ def history_matrix(model):
 
 
 class Requests:
-    """What both libraries are asked, as row numbers. `users` and `items` are a random sample."""
+    """What both libraries are asked, as row numbers. `users` and `items` are a small random sample.
 
-    def __init__(self, matrix):
+    `many_users` and `many_items` stand for all of them, and are at most `most`.
+    """
+
+    def __init__(self, matrix, most):
         rng = np.random.default_rng(0)
         self.matrix, (n_users, n_items) = matrix, matrix.shape
-        self.users, self.items = (rng.permutation(size)[:SAMPLE].tolist() for size in matrix.shape)
+        users, items = map(rng.permutation, matrix.shape)
+        self.users, self.items = users[:SAMPLE].tolist(), items[:SAMPLE].tolist()
+        self.many_users, self.many_items = np.sort(users[:most]), np.sort(items[:most])
         self.candidates = rng.integers(n_items, size=(n_users, CANDIDATES))
+
+    def share(self, call):
+        """Of all users or items, that the call's batch covers."""
+        if call == "similar_items":
+            return len(self.many_items) / self.matrix.shape[1]
+        return len(self.users if call == "explain" else self.many_users) / self.matrix.shape[0]
 
 
 def our_calls(model, asked):
     """For each call: a function of a place in the sample, and one for all users or items."""
     user_ids, item_ids = pd.Series(model.users).array, pd.Series(model.items).array
     users, items = user_ids[asked.users].tolist(), item_ids[asked.items].tolist()
-    pairs = pd.DataFrame({"user_id": user_ids.repeat(CANDIDATES), "item_id": item_ids[asked.candidates.ravel()]})
+    many_users, many_items = user_ids[asked.many_users], item_ids[asked.many_items]
+    candidates = item_ids[asked.candidates[asked.many_users].ravel()]
+    pairs = pd.DataFrame({"user_id": many_users.repeat(CANDIDATES), "item_id": candidates})
     own = [{user: item_ids[asked.candidates[row]].tolist()} for user, row in zip(users, asked.users, strict=True)]
     return {
-        "recommend": (lambda n: model.recommend([users[n]], k=K), lambda: model.recommend(k=K)),
+        "recommend": (lambda n: model.recommend([users[n]], k=K), lambda: model.recommend(many_users, k=K)),
         "score": (lambda n: model.score(own[n]), lambda: model.score(pairs)),
-        "similar_items": (lambda n: model.similar_items([items[n]], k=K), lambda: model.similar_items(k=K)),
+        "similar_items": (lambda n: model.similar_items([items[n]], K), lambda: model.similar_items(many_items, K)),
         "explain": (lambda n: model.explain(users[n], items[n]), lambda: model.recommend(users, k=1, explain=True)),
     }
 
@@ -69,7 +82,7 @@ def als_calls(width, asked):
         warnings.simplefilter("ignore")  # about BLAS threads while it trains, which is not timed
         als = AlternatingLeastSquares(width, regularization=10, iterations=2, random_state=0)
     als.fit(matrix, show_progress=False)
-    rows, everyone = [matrix[user] for user in users], np.arange(matrix.shape[0])
+    rows, many, their_rows = [matrix[user] for user in users], asked.many_users, matrix[asked.many_users]
 
     def score(user):
         return als.item_factors[asked.candidates[user]] @ als.user_factors[user]
@@ -79,12 +92,9 @@ def als_calls(width, asked):
         return [als.explain(user, matrix, item, N=1) for user, item in zip(users, best, strict=True)]
 
     return {
-        "recommend": (lambda n: als.recommend(users[n], rows[n], N=K), lambda: als.recommend(everyone, matrix, N=K)),
-        "score": (lambda n: score(users[n]), lambda: list(map(score, everyone))),
-        "similar_items": (
-            lambda n: als.similar_items(items[n], N=K),
-            lambda: als.similar_items(np.arange(matrix.shape[1]), N=K),
-        ),
+        "recommend": (lambda n: als.recommend(users[n], rows[n], N=K), lambda: als.recommend(many, their_rows, N=K)),
+        "score": (lambda n: score(users[n]), lambda: list(map(score, many))),
+        "similar_items": (lambda n: als.similar_items(items[n], N=K), lambda: als.similar_items(asked.many_items, N=K)),
         "explain": (lambda n: als.explain(users[n], matrix, items[n], N=5), explain_best),
     }
 
@@ -103,9 +113,7 @@ def median_seconds(call, clock):
 def print_times(dataset, name, calls, asked, clock):
     for call, (one, everyone) in calls.items():
         single = median_seconds(lambda count, one=one: one(count % len(asked.users)), clock)
-        whole = median_seconds(lambda _, everyone=everyone: everyone(), clock)
-        if call == "explain":  # scaled up from the sample
-            whole *= asked.matrix.shape[0] / len(asked.users)
+        whole = median_seconds(lambda _, everyone=everyone: everyone(), clock) / asked.share(call)
         print(f"| {dataset} | {name} | {call} | {1000 * single:.3g} | {whole:.3g} |", flush=True)
 
 
@@ -130,6 +138,7 @@ def main(words=None):
     parser.add_argument("--data_path", default="dataset")
     parser.add_argument("--models_dir", type=Path, required=True, help="where trained models are kept")
     parser.add_argument("--faithfulness", type=int, metavar="USERS", help="measure that instead, on so many users")
+    parser.add_argument("--most", type=int, default=8000, help="users or items in a batch, whose time is scaled up")
     parser.add_argument("--cpu", action="store_true", help="count CPU time, for one thread on a busy machine")
     options = parser.parse_args(words)
     clock = time.process_time if options.cpu else time.perf_counter
@@ -143,7 +152,7 @@ def main(words=None):
                 users = pd.Series(model.users).sample(options.faithfulness, random_state=0)
                 print(f"| {dataset} | {name} | {faithfulness(model, users):.1%} |", flush=True)
                 continue
-            asked = asked or Requests(history_matrix(model))
+            asked = asked or Requests(history_matrix(model), options.most)
             print_times(dataset, name, our_calls(model, asked), asked, clock)
             widths.add(model.core.network.item_vectors.shape[1])
         for width in sorted(widths):
