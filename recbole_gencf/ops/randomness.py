@@ -5,10 +5,14 @@ from torch import Tensor
 
 
 def _mixed(keys: Tensor) -> Tensor:
-    """The finaliser of MurmurHash3, in place on int64. The masks make the shifts logical."""
-    for factor in (0xFF51AFD7ED558CCD - 2**64, 0xC4CEB9FE1A85EC53 - 2**64):
-        keys.bitwise_xor_((keys >> 33).bitwise_and_(2**31 - 1)).mul_(factor)
+    """The finaliser of MurmurHash3, in place on int32. The masks make the shifts logical."""
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+        keys.bitwise_xor_((keys >> shift).bitwise_and_(2 ** (32 - shift) - 1)).mul_(_int32(factor))
     return keys
+
+
+def _int32(number: int) -> int:
+    return (number + 2**31) % 2**32 - 2**31
 
 
 class RowRandom:
@@ -20,12 +24,14 @@ class RowRandom:
 
     def __init__(self, x: Tensor, seed: int) -> None:
         self.shape, self.draws = x.shape, 0
-        columns = _mixed(torch.arange(x.shape[1], device=x.device) + (1 + seed << 31))
-        self._keys = (_mixed(((x != 0) * columns).sum(1, keepdim=True) + seed) + columns).view(-1)
+        salt = _mixed(x.new_full((1,), _int32(seed + 1), dtype=torch.int32))
+        columns = _mixed(torch.arange(x.shape[1], dtype=torch.int32, device=x.device) + salt)
+        rows = _mixed(((x != 0) * columns).sum(1, keepdim=True, dtype=torch.int32) + salt)
+        self._keys = (rows + columns).view(-1)
 
     def _uniform(self, keys: Tensor) -> Tensor:
         self.draws += 1
-        return (_mixed(keys + self.draws * 0x9E3779B97F4A7C15 % 2**63) >> 41).add(2**22 + 0.5).div_(2**23)
+        return (_mixed(keys + _int32(self.draws * 0x9E3779B9)) >> 9).add(2**22 + 0.5).div_(2**23)
 
     def uniform(self) -> Tensor:
         """`[B, I]`, between 0 and 1."""
@@ -51,7 +57,10 @@ class RowRandom:
 
 def binomial_quantile(u: Tensor, trials: Tensor, rate: Tensor) -> Tensor:
     """The quantiles `u [N]` of `Binomial(trials [N], rate [N])`."""
-    rate = rate.clamp(max=1 - 2**-24)
+    if len(rate) and rate.max() > 0.5:  # counting the failures is then the shorter climb
+        flipped = rate > 0.5
+        counts = binomial_quantile(torch.where(flipped, 1 - u, u), trials, torch.minimum(rate, 1 - rate))
+        return torch.where(flipped, trials - counts, counts)
     return _quantile(u, trials * rate.neg().log1p_(), rate / (1 - rate), trials)
 
 
@@ -60,25 +69,23 @@ def _quantile(u: Tensor, log_mass: Tensor, odds: Tensor, trials: Tensor | None =
 
     `P(0)` is `exp(log_mass)`, and `P(k + 1) / P(k)` is `odds / (k + 1)`, times `trials - k` if those are given.
     """
-    counts, mass = torch.zeros_like(u), log_mass.exp()
-    cells = (u > mass).nonzero()[:, 0]
-    limit = torch.full_like(u, torch.inf) if trials is None else trials
-    # Each row: the mass still to climb, the log of the last count's, the log odds, and the highest count.
-    state = torch.stack([each.index_select(0, cells) for each in (u - mass, log_mass, odds, limit)], 1).double()
-    state[:, 2].log_()
-    k = 0
+    counts, left = torch.zeros_like(u), u - log_mass.exp()
+    cells = (left > 0).nonzero()[:, 0]
+    left, log_mass, odds = (each.index_select(0, cells).double() for each in (left, log_mass, odds))
+    rise, fall = (odds, 0 * odds) if trials is None else (odds * trials.index_select(0, cells), odds)
+    done = 0
     while len(cells):
-        left, log_last, log_odds, most = state.unbind(1)
-        steps = torch.arange(k, k + min(max(k, 2), 64), device=u.device, dtype=state.dtype)
-        ratios = log_odds[:, None] - steps.log1p()
-        if trials is not None:
-            ratios += (most[:, None] - steps).clamp_(min=0).log_()
-        logs = ratios.cumsum_(1).add_(log_last[:, None])
-        short = left[:, None] - logs.exp().cumsum_(1)
+        steps = range(done, done + min(max(done, 2), 16))
+        mass, growth, climbed = log_mass.exp(), torch.ones_like(left), torch.zeros_like(cells, dtype=torch.uint8)
+        for k in steps:
+            climbed += (left > 0).view(torch.uint8)
+            growth.mul_(torch.sub(rise, fall, alpha=k)).mul_(1 / (k + 1))
+            left.addcmul_(mass, growth, value=-1)
+        counts.index_add_(0, cells, climbed.to(counts.dtype))
         # Rounding can leave `u` above all the mass, so the climb also ends where the tail has died away.
-        going = (short > 0) & (steps + 1 < most[:, None]) & ((logs > -20) | (logs > log_last[:, None]))
-        counts.index_copy_(0, cells, going[:, :-1].sum(1).add_(k + 1).to(counts.dtype))
-        state[:, 0], state[:, 1] = short[:, -1], logs[:, -1]
-        kept = going[:, -1].nonzero()[:, 0]
-        cells, state, k = cells.index_select(0, kept), state.index_select(0, kept), k + len(steps)
-    return counts
+        kept = ((left > 0) & ((mass * growth > 1e-9) | (growth > 1))).nonzero()[:, 0]
+        cells, left, log_mass, growth, rise, fall = (
+            each.index_select(0, kept) for each in (cells, left, log_mass, growth, rise, fall)
+        )
+        log_mass, done = log_mass.add_(growth.log_()), steps.stop
+    return counts if trials is None else torch.minimum(counts, trials)
