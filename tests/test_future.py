@@ -95,6 +95,12 @@ def test_a_run_reports_its_split_its_strangers_and_the_best_rule(capsys, caplog)
     assert "test, best plain rule: Trending" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("split_by", "width"), [("time", 8), ("random", 16)])
+def test_a_split_by_time_has_its_own_limit_on_the_width(split_by, width):
+    run = config(model="GuidedMaskCF", split_by=split_by, max_embedding_size=16, timed_max_embedding_size=8)
+    assert Run(run, Splits()).model.core.network.vectors.shape[1] == width
+
+
 def test_the_rules_score_as_they_say():
     rows = [("ann", "tea", 0), ("ann", "tea", 1), ("ann", "jam", 2), ("bob", "egg", 4), ("bob", "tea", 9)]
     settings = {"repeatable": True, "test_from": 9, "valid_ratio": 0, "half_life": 0.25}

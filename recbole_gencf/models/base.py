@@ -70,8 +70,11 @@ class HistoryRecommender(GeneralRecommender):
         super().__init__(config, dataset)
         if not hasattr(dataset.inter_feat, "interaction"):
             raise UserError("This data set is not split yet. Build the model from train_data.dataset.")
-        settings = self.core_class.Settings.read(migrate_settings(self.core_class, config.final_config_dict))
+        values = migrate_settings(self.core_class, config.final_config_dict)
         events = interaction_rows(dataset, timed=getattr(dataset, "timed", False))
+        if events.times:  # a setting timed_KEY then stands in for KEY
+            values = values | {key: values[f"timed_{key}"] for key in values if f"timed_{key}" in values}
+        settings = self.core_class.Settings.read(values)
         histories = events.untimed
         with torch.device("meta"):
             outline = self.core_class(histories.n_items, settings)
