@@ -289,7 +289,7 @@ def test_one_users_plain_list_is_that_of_the_general_way(rated, k):
     for model in (rated, typed(range(160), range(120), titles={"1": "One"}), served(trained_core("MaskCF"))):
         user = model.users[0]
         assert model._tables.one_user.number([user]) == 0
-        assert_frame_equal(model.recommend([user], k=k), model.recommend([user], k=k, deny=[]), check_exact=True)
+        assert_frame_equal(model.recommend([user], k=k), model.recommend([user], k=k, deny=[]), atol=1e-5)
         in_batch = model.recommend(model.users[:2], k=3)[:3]
         assert_frame_equal(model.recommend([user], k=3), in_batch, atol=1e-4)
 

@@ -29,20 +29,19 @@ class OneUser:
     def top_list(self, user: int, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Up to `k` scores and their items, the best first."""
         liked = _row(*self.liked, user)
-        with torch.inference_mode():
-            scores = self.scorer(self._history(user, liked)).numpy()[0]
+        scores = self.scorer.score_one(liked) if hasattr(self.scorer, "score_one") else self._scores(user)
         scores[_row(*self.seen, user)] = -np.inf
         if not self.repeatable:
             scores[liked] = -np.inf
-        values, items = (each.numpy() for each in torch.from_numpy(scores).topk(min(k, len(scores))))
-        listed = values > -np.inf
-        return values[listed], items[listed]
+        best = scores.argpartition(-min(k, len(scores)))[-k:]
+        best = best[(-scores[best]).argsort()]
+        best = best[scores[best] > -np.inf]
+        return scores[best], best
 
-    def _history(self, user: int, liked: np.ndarray) -> Rows:
+    @torch.inference_mode()
+    def _scores(self, user: int) -> np.ndarray:
         assert self.histories is not None
-        if self.histories.times:
-            return self.histories[user : user + 1]
-        return Rows(torch.from_numpy(np.array([0, len(liked)])), torch.from_numpy(liked), self.histories.n_items)
+        return self.scorer(self.histories[user : user + 1]).numpy()[0]
 
 
 def _as_arrays(rows: Rows) -> tuple[np.ndarray, np.ndarray]:

@@ -59,10 +59,6 @@ class TableScorer(Scorer):
 
     def profiles(self, histories: Rows) -> Tensor:
         sums = histories @ self.vectors
-        if len(sums) == 1 and sums.is_cpu:  # each kind of torch call costs more here than its arithmetic
-            row = np.append(sums.numpy(), np.float32(1))
-            row[:-1] /= math.sqrt(row[:-1] @ row[:-1] + 0.01)
-            return torch.from_numpy(row[None])
         return functional.pad(sums / length(sums), (0, 1), value=1)
 
     def score(self, histories: Rows, out: Tensor) -> Tensor:
@@ -70,6 +66,13 @@ class TableScorer(Scorer):
 
     def score_at(self, histories: Rows, items: Tensor) -> Tensor:
         return sampled_product(self.profiles(histories), self.output, items)
+
+    def score_one(self, items: np.ndarray) -> np.ndarray:
+        """Scores `[I]` for one history, on the CPU. There, each torch call would cost more than its arithmetic."""
+        total = self.vectors.numpy().take(items, 0).sum(0)
+        profile = np.ones(len(total) + 1, np.float32)
+        profile[:-1] = total / math.sqrt(total @ total + 0.01)
+        return self.output.numpy() @ profile
 
 
 register(Shortcuts(MaskCF, loss, TableScorer, ("path",), sources=(definition,), checksum="f4e22520"))
