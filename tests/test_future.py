@@ -7,9 +7,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
+from examples import run_examples
 from recbole.data.interaction import Interaction
 from shop import shop_events
-from support import command, small, write_inter
+from support import ROOT, command, small, write_inter
 
 import recbole_gencf
 from recbole_gencf.cli import main
@@ -142,3 +143,14 @@ def test_a_checkpoint_is_evaluated_exported_and_resumed_on_its_own_split():
         assert main(["export", str(checkpoint), "--output=exported"]) == 0
         pd.testing.assert_frame_equal(recbole_gencf.load("exported").recommend(), lists)
     assert command("train", resume=result["checkpoint"])["test_result"] == result["test_result"]
+
+
+@pytest.mark.slow
+def test_the_tutorial_runs(monkeypatch, capsys):
+    orders = shop_events().set_axis(["CustomerID", "StockCode", "InvoiceDate"], axis=1).assign(Quantity=1)
+    orders["InvoiceDate"] += pd.Timestamp("2011-12-09") - orders["InvoiceDate"].max()
+    orders.to_csv("online_retail.csv", index=False)
+    run_examples((ROOT / "docs/next-week.md").read_text(encoding="utf-8"), monkeypatch, more_flags=["--epochs=2"])
+    assert "with times" in capsys.readouterr().out
+    customers = orders.loc[orders["InvoiceDate"] < "2011-12-02", "CustomerID"]
+    assert len(pd.read_csv("next_week.csv")) == 10 * customers.nunique()
