@@ -138,7 +138,7 @@ def main(words=None):
     parser.add_argument("--data_path", default="dataset")
     parser.add_argument("--models_dir", type=Path, required=True, help="where trained models are kept")
     parser.add_argument("--faithfulness", type=int, metavar="USERS", help="measure that instead, on so many users")
-    parser.add_argument("--most", type=int, default=8000, help="users or items in a batch, whose time is scaled up")
+    parser.add_argument("--most", type=int, default=4000, help="users or items in a batch, whose time is scaled up")
     parser.add_argument("--cpu", action="store_true", help="count CPU time, for one thread on a busy machine")
     options = parser.parse_args(words)
     clock = time.process_time if options.cpu else time.perf_counter
