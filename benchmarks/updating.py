@@ -6,7 +6,6 @@ The last `--share` of the known rows are the new ones. They come in one update, 
 """
 
 import argparse
-import json
 import time
 from pathlib import Path
 
@@ -60,7 +59,7 @@ def lines(dataset, name, options):
     def fitted(n_rows):
         folder = options.models_dir / f"{dataset}-{name}-{n_rows}-rows"
         if not folder.exists():
-            model, seconds = timed(recbole_gencf.fit, known[:n_rows], name, show_progress=False, **options.settings)
+            model, seconds = timed(recbole_gencf.fit, known[:n_rows], name, show_progress=False)
             model.save(folder)
             (folder / "seconds.txt").write_text(str(seconds))
         return recbole_gencf.load(folder), float((folder / "seconds.txt").read_text())
@@ -83,7 +82,6 @@ def main(words=None):
     parser.add_argument("--retail", default="online_retail.csv", help="UCI's Online Retail, saved as CSV")
     parser.add_argument("--data_path", type=Path, default=Path("dataset"))
     parser.add_argument("--models_dir", type=Path, required=True, help="where fits and their times are kept")
-    parser.add_argument("--settings", type=json.loads, default={}, help="for the fits, as JSON; use a new models_dir")
     parser.add_argument("--share", type=float, default=0.05, help="of the rows that are new")
     parser.add_argument("--updates", type=int, default=10, help="the length of the chain; 0 leaves it out")
     parser.add_argument("--validation", action="store_true", help="measure on validation rows, to choose settings")
