@@ -76,12 +76,14 @@ def our_calls(model, asked):
 def als_calls(width, asked):
     """ALS gets row numbers and ready rows, and gives arrays. It has no call that scores or explains a batch."""
     from implicit.cpu.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
 
     matrix, users, items = asked.matrix, asked.users, asked.items
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about BLAS threads while it trains, which is not timed
         als = AlternatingLeastSquares(width, regularization=10, iterations=2, random_state=0)
-    als.fit(matrix, show_progress=False)
+    with threadpool_limits(1, "blas"):  # implicit has threads of its own
+        als.fit(matrix, show_progress=False)
     rows, many, their_rows = [matrix[user] for user in users], asked.many_users, matrix[asked.many_users]
 
     def score(user):
