@@ -135,12 +135,12 @@ def test_the_opt_in_opens_anything(monkeypatch):
 
 
 def test_a_module_that_only_the_file_names_is_not_imported(checkpoint, tmp_path, monkeypatch):
-    Path("unnamed.py").write_text("from recbole.model.general_recommender.bpr import BPR\nclass Mine(BPR): pass")
+    Path("unnamed.py").write_text("from recbole.model.general_recommender.bpr import BPR\nclass Stray(BPR): pass")
     monkeypatch.syspath_prepend(tmp_path)
-    file = edited(checkpoint, __import__("unnamed").Mine)
-    assert read_checkpoint(file)["config"].model_class.__name__ == "Mine"
+    file = edited(checkpoint, __import__("unnamed").Stray)
+    assert read_checkpoint(file)["config"].model_class.__name__ == "Stray"
     del sys.modules["unnamed"]
-    with pytest.raises(UserError, match=r"unnamed\.Mine.*import it first"):
+    with pytest.raises(UserError, match=r"unnamed\.Stray.*import it first"):
         read_checkpoint(file)
     assert "unnamed" not in sys.modules
 
